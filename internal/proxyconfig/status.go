@@ -1,0 +1,58 @@
+// Package proxyconfig is the contract between the operator and the proxy. The two are upgraded at
+// different times, so everything here only ever grows.
+package proxyconfig
+
+// Routes of the proxy's admin listener.
+const (
+	HealthPath  = "/healthz"
+	ReadyPath   = "/readyz"
+	StatusPath  = "/status"
+	MetricsPath = "/metrics"
+)
+
+// Status is the body of StatusPath: the outcome of the proxy's latest MCP check of its server.
+type Status struct {
+	// Healthy reports whether the server answered.
+	Healthy bool `json:"healthy"`
+	// Cause says what kind of failure it was, and Message describes it for the user.
+	Cause   Cause  `json:"cause,omitempty"`
+	Message string `json:"message,omitempty"`
+	// AuthRequired means that the server itself asked for credentials. It counts as healthy, but
+	// Server is then unknown.
+	AuthRequired bool        `json:"authRequired,omitempty"`
+	Server       *ServerInfo `json:"server,omitempty"`
+}
+
+// Cause classifies a failed MCP check, so that the operator can name the field to fix.
+type Cause string
+
+// The causes of a failed check.
+const (
+	CauseStarting Cause = "Starting" // no check has finished yet
+	CausePort     Cause = "Port"     // nothing accepts connections
+	CausePath     Cause = "Path"     // HTTP answers, but MCP is not served at this path
+	CauseTLS      Cause = "TLS"      // the TLS handshake failed
+	CauseTimeout  Cause = "Timeout"  // connected, but no answer in time
+	CauseProtocol Cause = "Protocol" // the answer is an error, or is not MCP
+	CauseProcess  Cause = "Process"  // a stdio server could not be started, or exited
+)
+
+// ServerInfo is what a server said about itself.
+type ServerInfo struct {
+	Name            string       `json:"name,omitempty"`
+	Version         string       `json:"version,omitempty"`
+	ProtocolVersion string       `json:"protocolVersion,omitempty"`
+	Instructions    string       `json:"instructions,omitempty"`
+	Capabilities    Capabilities `json:"capabilities"`
+	// ToolCount is nil when the server has tools but would not list them.
+	ToolCount *int32 `json:"toolCount,omitempty"`
+}
+
+// Capabilities are the feature groups that a server offers.
+type Capabilities struct {
+	Tools       bool `json:"tools,omitempty"`
+	Resources   bool `json:"resources,omitempty"`
+	Prompts     bool `json:"prompts,omitempty"`
+	Completions bool `json:"completions,omitempty"`
+	Logging     bool `json:"logging,omitempty"`
+}
