@@ -1,0 +1,94 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocognit
+    - gocritic
+    - godox
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nilnesserr
+    - nolintlint
+    - nosprintfhostport
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        proxy-knows-no-kubernetes:
+          files:
+            - "**/cmd/outrigger-proxy/**"
+            - "**/internal/proxy/**"
+            - "**/internal/proxyconfig/**"
+            - "**/internal/mcp/**"
+          deny:
+            - {pkg: k8s.io, desc: the proxy never talks to Kubernetes and stays small}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: the proxy never talks to Kubernetes and stays small}
+            - {pkg: github.com/outrigger-mcp/outrigger/api, desc: the API types bring k8s.io with them}
+        pure-packages-have-no-client:
+          files:
+            - "**/internal/render/**"
+            - "**/internal/inject/**"
+            - "**/internal/sidecar/**"
+            - "!$test"
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: the caller looks things up and passes them in}
+            - {pkg: k8s.io/client-go/kubernetes, desc: the caller looks things up and passes them in}
+            - {pkg: k8s.io/client-go/dynamic, desc: the caller looks things up and passes them in}
+            - {pkg: k8s.io/client-go/rest, desc: the caller looks things up and passes them in}
+        imports-point-downward:
+          files:
+            - "**/api/**"
+            - "**/internal/**"
+            - "!**/internal/operator/**"
+            - "!**/internal/cli/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/outrigger-mcp/outrigger/internal/operator, desc: only a main imports the wiring}
+            - {pkg: github.com/outrigger-mcp/outrigger/internal/cli, desc: only a main imports the wiring}
+        standard-testing:
+          deny:
+            - {pkg: github.com/stretchr/testify, desc: use testing and go-cmp}
+            - {pkg: github.com/onsi, desc: use testing and go-cmp}
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test against a real API server}
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+    rules:
+      # Test helpers close bodies in t.Cleanup, and a test may be one long story.
+      - path: _test\.go
+        linters: [bodyclose, gocognit, unparam]
+      # Tests take t before the context.
+      - path: (_test\.go|^test/)
+        text: context-as-argument
+
+formatters:
+  enable: [gofmt, goimports]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

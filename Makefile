@@ -1,0 +1,36 @@
+SHELL := bash
+.DEFAULT_GOAL := help
+
+# One set of build flags for every target, so that all share one build cache.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export CGO_ENABLED := 0
+
+TOOLS := $(shell hack/tools)
+export PATH := $(TOOLS):$(PATH)
+
+PACKAGES ?= ./...
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the three programs into bin/.
+	go build -o bin/ ./cmd/...
+
+.PHONY: test
+test: ## Run unit, chart and API-server tests. RACE=1 adds the race detector; PACKAGES and RUN narrow it.
+	@hack/tools etcd kube-apiserver kubectl helm >/dev/null
+	KUBEBUILDER_ASSETS="$(TOOLS)" $(if $(RACE),CGO_ENABLED=1) go test $(if $(RACE),-race) $(if $(RUN),-run '$(RUN)') $(PACKAGES)
+
+.PHONY: lint
+lint: ## Run golangci-lint and go vet.
+	@hack/tools golangci-lint >/dev/null
+	"$(TOOLS)/golangci-lint" run $(PACKAGES)
+	go vet -tags e2e $(PACKAGES)
+
+.PHONY: generate
+generate: ## Write the deep-copy code and the CRDs.
+	@hack/tools controller-gen >/dev/null
+	"$(TOOLS)/controller-gen" object crd:generateEmbeddedObjectMeta=false paths=./api/... output:crd:dir=charts/outrigger/crds
+	mkdir -p internal/crds && cp charts/outrigger/crds/*.yaml internal/crds/
