@@ -1,0 +1,101 @@
+{{/* All that the operator may do, by where it may do it. */}}
+
+{{/* In the namespaces that it serves. */}}
+{{- define "outrigger.watchedRules" -}}
+- apiGroups: [outrigger.dev]
+  resources: [mcpservers]
+  verbs: [get, list, watch]
+- apiGroups: [outrigger.dev]
+  resources: [mcpservers/status]
+  verbs: [patch, update]
+# Needed to name an MCPServer as the owner of an object.
+- apiGroups: [outrigger.dev]
+  resources: [mcpservers/finalizers]
+  verbs: [update]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [services, configmaps]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [statefulsets, daemonsets, replicasets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods, secrets, serviceaccounts, persistentvolumeclaims]
+  verbs: [get, list, watch]
+# Some reasons why a pod does not start are told only in events.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- end }}
+
+{{/* To objects that have no namespace. */}}
+{{- define "outrigger.clusterRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: {{ include "outrigger.crdNames" . }}
+  verbs: [get]
+{{- end }}
+
+{{/* In its own namespace. Kubernetes cannot limit create to a name. */}}
+{{- define "outrigger.ownRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [outrigger]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [outrigger-keys]
+  verbs: [get]
+{{- end }}
+
+{{/*
+A role and its binding to the operator. Takes (list $ suffix namespace rulesTemplate); with no
+namespace they are cluster-wide.
+*/}}
+{{- define "outrigger.grant" -}}
+{{- $ := index . 0 }}
+{{- $name := printf "%s-%s" (include "outrigger.fullname" $) (index . 1) }}
+{{- $namespace := index . 2 }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "outrigger.labels" $ | nindent 4 }}
+rules: {{- include (index . 3) $ | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "outrigger.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "outrigger.operatorName" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

@@ -1,0 +1,75 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "outrigger.operatorName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.operator.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "outrigger.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "outrigger.selectorLabels" . | fromYaml) (.Values.operator.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.operator.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "outrigger.operatorName" . }}
+      {{- include "outrigger.podSettings" . | nindent 6 }}
+      topologySpreadConstraints:
+        {{- with .Values.operator.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "outrigger.selectorLabels" . | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: operator
+          {{- include "outrigger.containerSettings" . | nindent 10 }}
+          args:
+            - --leader-elect
+            - --log-level={{ .Values.operator.logLevel }}
+            - --cluster-domain={{ .Values.clusterDomain }}
+            - --proxy-image={{ include "outrigger.image" (list . "proxy") }}
+            - --proxy-image-pull-policy={{ .Values.image.pullPolicy }}
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+            {{- with .Values.watchNamespaces }}
+            - --watch-namespaces={{ join "," . }}
+            {{- end }}
+          env:
+            {{- /* A reserved name is left out, since server-side apply refuses a name that is given twice. */}}
+            {{- range .Values.operator.env }}
+            {{- if not (has .name (include "outrigger.reservedEnv" $ | fromJsonArray)) }}
+            {{- list . | toYaml | nindent 12 }}
+            {{- end }}
+            {{- end }}
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            {{- with include "outrigger.secretNames" (list . "defaultImagePullSecrets") }}
+            - name: OUTRIGGER_DEFAULT_IMAGE_PULL_SECRETS
+              value: {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5

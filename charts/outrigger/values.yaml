@@ -1,0 +1,59 @@
+# Where the operator's and the proxy's images are: <registry>/outrigger-operator:<tag> and
+# <registry>/outrigger-proxy:<tag>.
+image:
+  # The default names no real registry. It finds images that were loaded onto the node.
+  registry: outrigger.local
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# The namespaces to serve. Empty means all. With a list, the operator gets a Role in each of them
+# and may read nothing in any other.
+watchNamespaces: []
+
+# The cluster's DNS suffix, as it appears in servers' addresses.
+clusterDomain: cluster.local
+
+operator:
+  # A whole image reference, used instead of image.registry and image.tag.
+  image: ""
+  # Pull secrets of the operator's own pods, in the release's namespace: names, or {name: ...}.
+  imagePullSecrets: []
+  # Pull secrets for every pod that Outrigger creates or adds an image to: names, or {name: ...}.
+  # Each is looked up in that pod's namespace.
+  defaultImagePullSecrets: []
+  replicas: 2
+  # debug, info, warn or error.
+  logLevel: info
+  # More environment variables. They cannot replace those that the chart sets.
+  env: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  podLabels: {}
+  podAnnotations: {}
+  # No user ID is set, so that a platform may assign one. The image's own is 65532.
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Empty spreads the replicas over nodes where it can.
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  # Made only where there are several replicas.
+  podDisruptionBudget:
+    enabled: true
+
+proxy:
+  # A whole image reference, used instead of image.registry and image.tag.
+  image: ""
+
+rbac:
+  # Lets holders of the built-in view, edit and admin roles use Outrigger's resources.
+  aggregateToDefaultRoles: true
