@@ -23,6 +23,15 @@ test: ## Run unit, chart and API-server tests. RACE=1 adds the race detector; PA
 	@hack/tools etcd kube-apiserver kubectl helm >/dev/null
 	KUBEBUILDER_ASSETS="$(TOOLS)" $(if $(RACE),CGO_ENABLED=1) go test $(if $(RACE),-race) $(if $(RUN),-run '$(RUN)') $(PACKAGES)
 
+.PHONY: e2e
+e2e: ## Run the end-to-end tests on the built-in node, as root. RUN narrows them; KEEP=1 leaves the node up.
+	hack/e2e $(if $(RUN),-v -run '$(RUN)')
+
+.PHONY: cluster
+cluster: ## Leave the built-in node running with the chart installed, as root.
+	hack/deploy node
+	@echo "Use it with 'hack/cluster exec kubectl ...', and stop it with 'hack/cluster down'."
+
 .PHONY: lint
 lint: ## Run golangci-lint and go vet.
 	@hack/tools golangci-lint >/dev/null

@@ -1,0 +1,4 @@
+# The chart's values in the end-to-end tests.
+operator:
+  # newNamespace creates this Secret, with the password of the tests' registry.
+  defaultImagePullSecrets: [default-registry]
