@@ -12,16 +12,17 @@ const (
 	ServerContainer = "mcp-server"
 	ProxyContainer  = "outrigger-proxy"
 	MCPPortName     = "mcp"
+	ProxyPortName   = "outrigger-mcp"
 	AdminPortName   = "outrigger-admin"
 	DefaultPath     = "/mcp"
 )
 
-// Operator is the field manager, the event source and the value of LabelManagedBy.
+// Operator is the field manager and the source of events.
 const Operator = "outrigger"
 
 // Labels.
 const (
-	// LabelManagedBy is on every object that the operator creates; its caches hold no others in full.
+	// LabelManagedBy is informational, and users may override it. Owner references say what is ours.
 	LabelManagedBy = "app.kubernetes.io/managed-by"
 	// LabelServer selects the pods of one MCPServer.
 	LabelServer = "outrigger.dev/server"
@@ -36,6 +37,9 @@ const (
 	// AnnotationDefaultContainer tells kubectl which container is meant.
 	AnnotationDefaultContainer = "kubectl.kubernetes.io/default-container"
 )
+
+// AnnotationAppliedHash is a digest of the manifest that the operator last applied to an object.
+const AnnotationAppliedHash = "outrigger.dev/applied-hash"
 
 // Keys of a <name>-connection ConfigMap.
 const (

@@ -1,0 +1,45 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// MCPConfig describes how the server uses the protocol.
+type MCPConfig struct {
+	// stateless says that the server keeps no sessions, so its Service needs no affinity.
+	// +optional
+	Stateless bool `json:"stateless,omitempty"`
+
+	// sessions says how the proxy keeps clients' sessions.
+	// +optional
+	Sessions SessionConfig `json:"sessions,omitzero"`
+}
+
+// Isolation says which sessions share a process of a stdio server.
+// +kubebuilder:validation:Enum=PerSession;Shared
+type Isolation string
+
+// The isolation modes.
+const (
+	IsolationPerSession Isolation = "PerSession"
+	IsolationShared     Isolation = "Shared"
+)
+
+// SessionConfig says how the proxy keeps clients' sessions.
+type SessionConfig struct {
+	// isolation, for a stdio server: PerSession (the default) gives each session a process of its own;
+	// Shared serves all sessions from one.
+	// +optional
+	Isolation Isolation `json:"isolation,omitempty"`
+
+	// max is the most sessions that one replica holds. With a process for each session, the default
+	// is what fits the memory limit at 64Mi a process.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Max *int32 `json:"max,omitempty"`
+
+	// idleTimeout ends a session that has had no call for this long, such as "30m".
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')`,message="must be a duration of at least 1s, such as 90s, 30m or 24h"
+	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
+}

@@ -1,0 +1,176 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Condition types of an MCPServer.
+const (
+	// ConditionAccepted says whether the spec is usable, and all that it refers to exists.
+	ConditionAccepted = "Accepted"
+	// ConditionAvailable says whether the workload has a ready pod behind a Service.
+	ConditionAvailable = "Available"
+	// ConditionVerified says whether the latest MCP check passed.
+	ConditionVerified = "Verified"
+	// ConditionReady sums up the others.
+	ConditionReady = "Ready"
+)
+
+// Reasons of an MCPServer's conditions.
+const (
+	ReasonValid                  = "Valid"
+	ReasonInvalid                = "Invalid"
+	ReasonAvailable              = "Available"
+	ReasonScaledToZero           = "ScaledToZero"
+	ReasonInitializing           = "Initializing"
+	ReasonConfigurationInvalid   = "ConfigurationInvalid"
+	ReasonWorkloadUnavailable    = "WorkloadUnavailable"
+	ReasonServiceUnavailable     = "ServiceUnavailable"
+	ReasonVerified               = "Verified"
+	ReasonAuthSkipped            = "AuthSkipped"
+	ReasonEndpointUnavailable    = "EndpointUnavailable"
+	ReasonNotVerified            = "NotVerified"
+	ReasonMCPEndpointUnavailable = "MCPEndpointUnavailable"
+)
+
+// MCPServerStatus is what the operator last observed.
+type MCPServerStatus struct {
+	// observedGeneration is the generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions are Accepted, Available, Verified, and Ready, which sums them up and gives the cause when it is false.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// address is where clients reach the server. It is present only while Verified is true.
+	// +optional
+	Address *Address `json:"address,omitempty"`
+
+	// verifiedEndpointURL is the address inside the cluster that passed the check.
+	// +optional
+	VerifiedEndpointURL string `json:"verifiedEndpointURL,omitempty"`
+
+	// serverInfo is what the server says about itself.
+	// +optional
+	ServerInfo *ServerInfo `json:"serverInfo,omitempty"`
+
+	// toolCount is the number of tools that the server lists.
+	// +optional
+	ToolCount *int32 `json:"toolCount,omitempty"`
+
+	// transport is the one that the server itself speaks.
+	// +optional
+	Transport Transport `json:"transport,omitempty"`
+
+	// deploymentName is the Deployment made for this server.
+	// +optional
+	DeploymentName string `json:"deploymentName,omitempty"`
+
+	// serviceName is the Service in front of this server.
+	// +optional
+	ServiceName string `json:"serviceName,omitempty"`
+
+	// workloadName is Kind/name of the workloadRef.
+	// +optional
+	WorkloadName string `json:"workloadName,omitempty"`
+
+	// workloadSummary is the image or package asked for, or BYO:Kind/name for a workloadRef.
+	// +optional
+	WorkloadSummary string `json:"workloadSummary,omitempty"`
+
+	// runningImages are the images of the ready pods. During a rollout there may be several.
+	// +optional
+	// +listType=set
+	RunningImages []string `json:"runningImages,omitempty"`
+
+	// replicas is the number of pods wanted.
+	// +optional
+	Replicas int32 `json:"replicas"`
+
+	// readyReplicas is the number of pods that are ready.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas"`
+
+	// selector matches the server's pods, for autoscalers.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+
+	// resolved is what the operator looked up once for the source, and keeps so that every pod runs the same.
+	// +optional
+	Resolved *ResolvedSource `json:"resolved,omitempty"`
+}
+
+// Address is where clients reach a server.
+type Address struct {
+	// url of the MCP endpoint.
+	// +required
+	URL string `json:"url"`
+}
+
+// ResolvedSource is what was looked up for a source.
+type ResolvedSource struct {
+	// source is the image or package that this was looked up for.
+	// +required
+	Source string `json:"source"`
+
+	// asOf is the time as of which a package's dependencies are resolved.
+	// +optional
+	AsOf *metav1.Time `json:"asOf,omitempty"`
+
+	// entrypoint is the ENTRYPOINT of a stdio server's image.
+	// +optional
+	// +listType=atomic
+	Entrypoint []string `json:"entrypoint,omitempty"`
+
+	// cmd is the CMD of a stdio server's image.
+	// +optional
+	// +listType=atomic
+	Cmd []string `json:"cmd,omitempty"`
+}
+
+// ServerInfo is what a server says about itself.
+type ServerInfo struct {
+	// name of the server's implementation.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// version of the server's implementation.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// protocolVersion is the MCP revision that the check agreed on.
+	// +optional
+	ProtocolVersion string `json:"protocolVersion,omitempty"`
+
+	// instructions are the server's hints for a model, cut short if they are long.
+	// +optional
+	Instructions string `json:"instructions,omitempty"`
+
+	// capabilities are the feature groups that the server offers.
+	// +optional
+	Capabilities Capabilities `json:"capabilities,omitzero"`
+}
+
+// Capabilities are the feature groups that a server offers.
+type Capabilities struct {
+	// tools is true if the server offers tools.
+	// +optional
+	Tools bool `json:"tools,omitempty"`
+
+	// resources is true if the server offers resources.
+	// +optional
+	Resources bool `json:"resources,omitempty"`
+
+	// prompts is true if the server offers prompts.
+	// +optional
+	Prompts bool `json:"prompts,omitempty"`
+
+	// completions is true if the server completes arguments.
+	// +optional
+	Completions bool `json:"completions,omitempty"`
+
+	// logging is true if the server sends log messages.
+	// +optional
+	Logging bool `json:"logging,omitempty"`
+}
