@@ -54,6 +54,11 @@ proxy:
   # A whole image reference, used instead of image.registry and image.tag.
   image: ""
 
+crds:
+  # Runs a Job before each install and upgrade that brings the CRDs up to date. It never goes back to
+  # an older schema.
+  upgrade: true
+
 rbac:
   # Lets holders of the built-in view, edit and admin roles use Outrigger's resources.
   aggregateToDefaultRoles: true
