@@ -1,0 +1,57 @@
+// Command outrigger-proxy serves an MCP server, HTTP or stdio, over Streamable HTTP.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	_ "golang.org/x/crypto/x509roots/fallback" // the proxy runs in images with no CA file
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil && !errors.Is(err, pflag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "outrigger-proxy:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	f, err := parseFlags(args)
+	if err != nil {
+		return err
+	}
+	if f.version {
+		info, _ := debug.ReadBuildInfo()
+		fmt.Println("outrigger-proxy", info.Main.Version)
+		return nil
+	}
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	f.Logger = log
+	p, err := proxy.New(f.Options)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	listener, err := net.Listen("tcp", f.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	admin, err := net.Listen("tcp", f.adminListen)
+	if err != nil {
+		return fmt.Errorf("--admin-listen: %w", err)
+	}
+	log.Info("Listening", "address", listener.Addr().String(), "path", p.Path(), "admin", admin.Addr().String())
+	return p.Serve(ctx, listener, admin)
+}

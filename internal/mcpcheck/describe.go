@@ -1,0 +1,78 @@
+package mcpcheck
+
+import (
+	"context"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+// Bounds on what a server can put into a status.
+const (
+	maxNameBytes    = 256
+	maxMessageBytes = 1024
+	maxToolPages    = 100
+)
+
+// Connect opens a session as a client with no capabilities. An empty version means the newest that
+// the server speaks.
+func Connect(ctx context.Context, transport sdk.Transport, version string) (*sdk.ClientSession, error) {
+	client := sdk.NewClient(
+		&sdk.Implementation{Name: "outrigger-health-check", Version: "1"},
+		&sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}},
+	)
+	return client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
+}
+
+// Describe returns what the server of a session says about itself, and counts its tools.
+func Describe(ctx context.Context, session *sdk.ClientSession) *proxyconfig.ServerInfo {
+	result := session.InitializeResult()
+	info := &proxyconfig.ServerInfo{
+		ProtocolVersion: clip(result.ProtocolVersion, maxNameBytes),
+		Instructions:    clip(result.Instructions, maxMessageBytes),
+		ToolCount:       new(int32),
+	}
+	if server := result.ServerInfo; server != nil {
+		info.Name, info.Version = clip(server.Name, maxNameBytes), clip(server.Version, maxNameBytes)
+	}
+	if offers := result.Capabilities; offers != nil {
+		info.Capabilities = proxyconfig.Capabilities{
+			Tools:       offers.Tools != nil,
+			Resources:   offers.Resources != nil,
+			Prompts:     offers.Prompts != nil,
+			Completions: offers.Completions != nil,
+			Logging:     offers.Logging != nil,
+		}
+	}
+	if info.Capabilities.Tools {
+		info.ToolCount = countTools(ctx, session)
+	}
+	return info
+}
+
+// countTools returns nil if the list fails or does not end.
+func countTools(ctx context.Context, session *sdk.ClientSession) *int32 {
+	var count int32
+	var cursor string
+	for range maxToolPages {
+		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			return nil
+		}
+		count += int32(len(page.Tools)) //nolint:gosec // a page's size is bounded
+		if cursor = page.NextCursor; cursor == "" {
+			return &count
+		}
+	}
+	return nil
+}
+
+// clip shortens s to about limit bytes of valid UTF-8.
+func clip(s string, limit int) string {
+	if len(s) > limit {
+		s = s[:limit] + "…"
+	}
+	return strings.ToValidUTF8(s, "")
+}

@@ -1,0 +1,42 @@
+package proxy
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+// adminHandler serves probes, status and metrics. None of them waits for the server.
+func (p *Proxy) adminHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+proxyconfig.HealthPath, serveOK)
+	mux.HandleFunc("GET "+proxyconfig.ReadyPath, p.serveReady)
+	mux.HandleFunc("GET "+proxyconfig.StatusPath, p.serveStatus)
+	// A compressor would add a megabyte to a sidecar's memory, to save a few kilobytes.
+	mux.Handle("GET "+proxyconfig.MetricsPath, promhttp.HandlerFor(p.metrics, promhttp.HandlerOpts{DisableCompression: true}))
+	return mux
+}
+
+func serveOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
+
+func (p *Proxy) serveReady(w http.ResponseWriter, r *http.Request) {
+	status := p.health.status()
+	switch _, stopping := p.drain.state(); {
+	case stopping:
+		http.Error(w, "the proxy is stopping", http.StatusServiceUnavailable)
+	case p.opts.Readiness == ReadinessMCP && !status.Healthy:
+		http.Error(w, status.Message, http.StatusServiceUnavailable)
+	default:
+		serveOK(w, r)
+	}
+}
+
+func (p *Proxy) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", mcp.MediaJSON)
+	_ = json.NewEncoder(w).Encode(p.health.status()) // nobody is left to tell
+}

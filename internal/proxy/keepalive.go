@@ -1,0 +1,145 @@
+package proxy
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// keepAliveInterval is well below the 30 to 60 seconds after which gateways drop a quiet connection.
+const keepAliveInterval = 15 * time.Second
+
+// keepAlive writes a comment into each event stream at intervals. When a call has had no answer at all
+// by then, it opens the stream itself, and delivers the server's eventual reply as an event.
+func keepAlive(next http.Handler, limits mcp.Limits) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		k := &keepAliveWriter{w: w, request: r, limits: limits, header: http.Header{}}
+		k.timer = time.AfterFunc(math.MaxInt64, k.tick) // tick needs k.timer, so it starts after this
+		k.timer.Reset(keepAliveInterval)
+		defer k.finish()
+		next.ServeHTTP(k, r)
+	})
+}
+
+type keepAliveWriter struct {
+	w       http.ResponseWriter
+	request *http.Request
+	limits  mcp.Limits
+	// header is the handler's own, because the timer may be sending w's.
+	header http.Header
+	timer  *time.Timer
+
+	mu        sync.Mutex
+	status    int
+	streaming bool // the client is getting an event stream
+	midLine   bool
+	holding   bool // the handler's reply is not a stream, and is collected in held
+	held      []byte
+	finished  bool
+}
+
+func (k *keepAliveWriter) Header() http.Header { return k.header }
+
+func (k *keepAliveWriter) WriteHeader(status int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.writeHeader(status)
+}
+
+func (k *keepAliveWriter) writeHeader(status int) {
+	if k.status != 0 {
+		return
+	}
+	k.status = status
+	isStream := mcp.HasMediaType(k.header, mcp.MediaEvents) && k.header["Content-Encoding"] == nil
+	if k.streaming {
+		k.holding = !isStream
+		return
+	}
+	maps.Copy(k.w.Header(), k.header)
+	if k.streaming = isStream; isStream {
+		mcp.SetEventHeaders(k.w.Header())
+	}
+	k.w.WriteHeader(status)
+}
+
+func (k *keepAliveWriter) Write(p []byte) (int, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.writeHeader(http.StatusOK)
+	if k.holding {
+		if len(k.held) > k.limits.MaxBytes {
+			return 0, mcp.ErrTooLarge
+		}
+		k.held = append(k.held, p...)
+		return len(p), nil
+	}
+	if len(p) > 0 {
+		k.midLine = p[len(p)-1] != '\n'
+	}
+	return k.w.Write(p)
+}
+
+// FlushError is what http.ResponseController calls to flush.
+func (k *keepAliveWriter) FlushError() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.writeHeader(http.StatusOK)
+	return http.NewResponseController(k.w).Flush()
+}
+
+func (k *keepAliveWriter) tick() {
+	if !k.mu.TryLock() { // a write is under way
+		k.timer.Reset(keepAliveInterval)
+		return
+	}
+	defer k.mu.Unlock()
+	if k.finished {
+		return
+	}
+	if k.status == 0 && !k.streaming && k.mayOpenStream() {
+		k.streaming = true
+		mcp.SetEventHeaders(k.w.Header())
+		k.w.WriteHeader(http.StatusOK)
+	}
+	if k.streaming && !k.midLine {
+		// No blank line follows, since that would end an event of which only a part has passed.
+		_, _ = k.w.Write([]byte(": keep-alive\n"))
+		_ = http.NewResponseController(k.w).Flush()
+	}
+	k.timer.Reset(keepAliveInterval)
+}
+
+// mayOpenStream excludes initialize, whose reply has a header that matters.
+func (k *keepAliveWriter) mayOpenStream() bool {
+	m, ok := mcp.PayloadOf(k.request).Single()
+	return ok && m.IsRequest() && m.Method != mcp.MethodInitialize && mcp.AcceptsEvents(k.request.Header)
+}
+
+func (k *keepAliveWriter) finish() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.finished = true
+	k.timer.Stop()
+	if k.holding {
+		_, _ = k.w.Write(mcp.AppendEvent(nil, k.lateReply()))
+	}
+}
+
+func (k *keepAliveWriter) lateReply() mcp.Value {
+	request, _ := mcp.PayloadOf(k.request).Single()
+	if len(k.held) > k.limits.MaxBytes {
+		return mcp.NewError(request.ID, mcp.CodeInternal, "the server's reply is "+mcp.TooLarge(k.limits.MaxBytes).Error())
+	}
+	if messages, batch, err := mcp.Parse(k.held, k.limits.MaxNesting); err == nil && !batch && messages[0].IsResponse() {
+		return messages[0].Raw.With("id", request.ID)
+	}
+	return mcp.NewError(request.ID, mcp.CodeInternal,
+		fmt.Sprintf("the server answered with HTTP %d: %.200s", k.status, bytes.TrimSpace(k.held)))
+}

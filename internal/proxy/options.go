@@ -1,0 +1,78 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+)
+
+// Readiness says what the proxy's readiness follows.
+type Readiness string
+
+// The kinds of readiness.
+const (
+	ReadinessMCP   Readiness = "mcp"   // the MCP check of the server
+	ReadinessProxy Readiness = "proxy" // the proxy alone
+)
+
+// Options configure a Proxy. Start from DefaultOptions. Errors name them by their flags.
+type Options struct {
+	// Upstream is the URL of an HTTP server's MCP endpoint.
+	Upstream string
+	// Path is where the proxy serves MCP. Empty means the upstream's path.
+	Path           string
+	Readiness      Readiness
+	DrainTimeout   time.Duration
+	AllowedOrigins []string
+	Limits         mcp.Limits
+	Logger         *slog.Logger
+}
+
+// DefaultOptions returns the options of a proxy that lacks only its server.
+func DefaultOptions() Options {
+	return Options{
+		Readiness:    ReadinessMCP,
+		DrainTimeout: 30 * time.Second,
+		Limits:       mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
+		Logger:       slog.Default(),
+	}
+}
+
+const maxMessageBytesCeiling = 1 << 30
+
+func (o Options) validate() error {
+	switch {
+	case o.Upstream == "":
+		return errors.New("give the server: either --upstream URL or -- COMMAND")
+	case o.Path != "" && (!strings.HasPrefix(o.Path, "/") || strings.ContainsAny(o.Path, "?#")):
+		return fmt.Errorf("--path %q must start with / and have no query", o.Path)
+	case o.Readiness != ReadinessMCP && o.Readiness != ReadinessProxy:
+		return fmt.Errorf("--readiness %q must be %s or %s", o.Readiness, ReadinessMCP, ReadinessProxy)
+	case o.DrainTimeout < 0:
+		return errors.New("--drain-timeout must not be negative")
+	case o.Limits.MaxBytes < 1 || o.Limits.MaxBytes > maxMessageBytesCeiling:
+		return fmt.Errorf("--max-message-bytes must be between 1 and %d", maxMessageBytesCeiling)
+	case o.Limits.MaxNesting < 1 || o.Limits.MaxNesting > mcp.NestingCeiling:
+		return fmt.Errorf("--max-nesting must be between 1 and %d", mcp.NestingCeiling)
+	}
+	return nil
+}
+
+func parseUpstream(raw string) (*url.URL, error) {
+	target, err := url.Parse(raw)
+	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
+		return nil, errors.New("--upstream must be an http or https URL, such as http://localhost:8080/mcp")
+	}
+	if target.User != nil {
+		return nil, errors.New("--upstream must not hold a user name or a password")
+	}
+	target.Path = cmp.Or(target.Path, names.DefaultPath)
+	return target, nil
+}

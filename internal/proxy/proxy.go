@@ -1,0 +1,78 @@
+// Package proxy stands in front of one MCP server, and serves it over Streamable HTTP.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/upstream"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+// backend speaks Streamable HTTP for the server, with session IDs of its own. It takes a request's
+// body from mcp.PayloadOf.
+type backend interface {
+	http.Handler
+	Check(ctx context.Context) proxyconfig.Status
+	Close()
+}
+
+// Proxy is a configured proxy, which can be served once.
+type Proxy struct {
+	opts    Options
+	origins origins
+	backend backend
+	health  *health
+	drain   *drain
+	metrics *prometheus.Registry
+}
+
+// New checks the options and builds a Proxy. It starts nothing.
+func New(opts Options) (*Proxy, error) {
+	if err := opts.validate(); err != nil {
+		return nil, err
+	}
+	allowed, err := parseOrigins(opts.AllowedOrigins)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{opts: opts, origins: allowed, drain: newDrain(), metrics: prometheus.NewRegistry()}
+	if err := p.chooseBackend(); err != nil {
+		return nil, err
+	}
+	p.health = newHealth(p.backend.Check, opts.Logger)
+	p.metrics.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		p.health.gauge(),
+		p.drain.gauge(),
+	)
+	return p, nil
+}
+
+// Path returns the path at which the proxy serves MCP.
+func (p *Proxy) Path() string { return p.opts.Path }
+
+func (p *Proxy) chooseBackend() error {
+	target, err := parseUpstream(p.opts.Upstream)
+	if err != nil {
+		return err
+	}
+	p.opts.Path = cmp.Or(p.opts.Path, target.Path)
+	p.backend = upstream.New(target, p.opts.Path, p.opts.Logger)
+	return nil
+}
+
+// handler builds the chain. A request passes through it from the last line to the first.
+func (p *Proxy) handler(onLoopback bool) http.Handler {
+	var h http.Handler = p.backend
+	h = keepAlive(h, p.opts.Limits)
+	h = p.drain.track(h)
+	h = readBody(h, p.opts.Path, p.opts.Limits)
+	h = guard(h, p.origins, onLoopback)
+	return h
+}

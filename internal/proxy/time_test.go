@@ -1,0 +1,181 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+// pipes is a listener in memory, on which synctest's clock can run.
+type pipes struct {
+	conns chan net.Conn
+	once  sync.Once
+}
+
+func (p *pipes) Addr() net.Addr { return &net.TCPAddr{} }
+func (p *pipes) Close() error   { p.once.Do(func() { close(p.conns) }); return nil }
+
+func (p *pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p.conns; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p *pipes) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	p.conns <- server
+	return client, nil
+}
+
+type handlerBackend struct {
+	backend
+	handler http.HandlerFunc
+}
+
+func (b handlerBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.handler(w, r) }
+
+func startInMemory(t *testing.T, handler http.HandlerFunc) (transport *http.Transport, stop func()) {
+	t.Helper()
+	p, err := New(testOptions(t, "http://localhost:1"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.backend = handlerBackend{p.backend, handler}
+	p.health.check = func(context.Context) proxyconfig.Status { return proxyconfig.Status{Healthy: true} }
+	listener := &pipes{conns: make(chan net.Conn)}
+	return &http.Transport{DialContext: listener.dial}, serve(t, p, listener, nil)
+}
+
+func TestASilentCallIsKeptAliveWithoutADeadline(t *testing.T) {
+	const silence = time.Hour + time.Second
+	event := string(mcp.AppendEvent(nil, mcp.Value(resultBody)))
+	for name, tc := range map[string]struct {
+		early     bool
+		status    int
+		mediaType string
+		body      string
+		want      string
+	}{
+		"an open stream": {true, 200, mcp.MediaEvents, event, event},
+		"a late stream":  {false, 200, mcp.MediaEvents, event, event},
+		"late JSON":      {false, 200, mcp.MediaJSON, resultBody, event},
+		"a late failure": {false, 500, "text/plain", "boom\n",
+			string(mcp.AppendEvent(nil, mcp.NewError(mcp.Value("7"), mcp.CodeInternal, "the server answered with HTTP 500: boom")))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				transport, _ := startInMemory(t, func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set("Content-Type", tc.mediaType)
+					if tc.early {
+						w.WriteHeader(tc.status)
+					}
+					time.Sleep(silence)
+					w.WriteHeader(tc.status)
+					_, _ = io.WriteString(w, tc.body)
+				})
+				resp := send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody))
+				want := strings.Repeat(": keep-alive\n", int(silence/keepAliveInterval)) + tc.want
+				if got := text(t, resp); got != want || !mcp.HasMediaType(resp.Header, mcp.MediaEvents) {
+					t.Errorf("got %v %q", resp.Header, got)
+				}
+			})
+		})
+	}
+}
+
+func TestKeepAlivesNeverCutIntoALine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport, _ := startInMemory(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", mcp.MediaEvents)
+			_, _ = io.WriteString(w, "data: one")
+			time.Sleep(time.Minute)
+			_, _ = io.WriteString(w, " line\n\n")
+		})
+		expect(t, send(t, transport, http.MethodGet, "http://mcp/mcp", nil), 200, "data: one line\n\n")
+	})
+}
+
+func TestAClientThatStopsReadingIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failed := make(chan error)
+		transport, _ := startInMemory(t, func(w http.ResponseWriter, _ *http.Request) {
+			_, err := w.Write(make([]byte, 4*progressStep))
+			failed <- err
+		})
+		send(t, transport, http.MethodGet, "http://mcp/mcp", nil)
+		if err := <-failed; err == nil {
+			t.Error("the write succeeded")
+		}
+	})
+}
+
+func TestStalledUploadsHoldBoundedMemoryAndOthersGoOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport, _ := startInMemory(t, func(http.ResponseWriter, *http.Request) {})
+		var admitted atomic.Int32
+		var clients sync.WaitGroup
+		for range 10 {
+			conn, _ := transport.DialContext(t.Context(), "", "")
+			clients.Go(func() { _, _ = io.Copy(io.Discard, conn) })
+			clients.Go(func() {
+				_, _ = fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: mcp\r\nContent-Length: %d\r\n\r\n", mcp.DefaultMaxBytes)
+				if _, err := conn.Write(make([]byte, 4*smallBody)); err == nil {
+					admitted.Add(1)
+				}
+			})
+		}
+		synctest.Wait()
+		if admitted.Load() != largeBodies {
+			t.Errorf("%d large bodies are being read", admitted.Load())
+		}
+		expect(t, send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody)), 200, "")
+		clients.Wait() // the proxy hangs up on all of them
+	})
+}
+
+func TestStoppingGivesUpAtTheDrainTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport, stop := startInMemory(t, func(w http.ResponseWriter, r *http.Request) {
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		})
+		resp := send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody))
+		go func() { _, _ = io.Copy(io.Discard, resp.Body) }()
+		began := time.Now()
+		stop()
+		if took, want := time.Since(began), DefaultOptions().DrainTimeout; took < want || took > want+closeTimeout {
+			t.Errorf("stopping took %v", took)
+		}
+	})
+}
+
+func TestHealthRecoversAndFailsByItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var up atomic.Bool
+		h := newHealth(func(context.Context) proxyconfig.Status { return proxyconfig.Status{Healthy: up.Load()} }, testOptions(t, "").Logger)
+		go h.run(t.Context())
+		time.Sleep(time.Minute)
+		for _, step := range []struct {
+			up     bool
+			within time.Duration
+		}{{true, lastRetry}, {false, healthyInterval}, {true, lastRetry}} {
+			up.Store(step.up)
+			time.Sleep(step.within)
+			if synctest.Wait(); h.status().Healthy != step.up {
+				t.Errorf("%+v: got %+v", step, h.status())
+			}
+		}
+	})
+}
