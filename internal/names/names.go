@@ -9,13 +9,17 @@ const (
 
 // Names inside a pod and its Service.
 const (
-	ServerContainer = "mcp-server"
-	ProxyContainer  = "outrigger-proxy"
-	MCPPortName     = "mcp"
-	ProxyPortName   = "outrigger-mcp"
-	AdminPortName   = "outrigger-admin"
-	DefaultPath     = "/mcp"
+	ServerContainer  = "mcp-server"
+	ProxyContainer   = "outrigger-proxy"
+	InstallContainer = "outrigger-install"
+	MCPPortName      = "mcp"
+	ProxyPortName    = "outrigger-mcp"
+	AdminPortName    = "outrigger-admin"
+	DefaultPath      = "/mcp"
 )
+
+// PackageCommand is the link to a package's program that the installer leaves in its directory.
+const PackageCommand = "server"
 
 // Operator is the field manager and the source of events.
 const Operator = "outrigger"

@@ -43,6 +43,7 @@ type Options struct {
 	Resources *corev1.ResourceRequirements
 	// PodSecurity is the security context of the pod that the container joins.
 	PodSecurity *corev1.PodSecurityContext
+	Sessions    Sessions
 }
 
 // DefaultResources are small, but present: an autoscaler needs a request on every container. The
@@ -110,7 +111,7 @@ func (o Options) flags() []string {
 	if o.OwnReadiness {
 		flags = append(flags, "--readiness=proxy")
 	}
-	return flags
+	return append(flags, o.Sessions.flags()...)
 }
 
 func (o Options) containerPorts() []corev1.ContainerPort {

@@ -1,0 +1,153 @@
+// Package apply keeps an owner's children as they were rendered, by server-side apply. It writes
+// only when that would change something, and never to an object that the owner does not own.
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/outrigger-mcp/outrigger/internal/names"
+)
+
+// onlyIfAbsent is a resource version that no stored object has. An apply ignores it when it
+// creates, and fails with a conflict if somebody else has created the object meanwhile.
+const onlyIfAbsent = "1"
+
+// Child is an object that an owner should have.
+type Child struct {
+	// Object has its apiVersion and kind set.
+	Object client.Object
+	// Keep lists the paths of fields that, once applied, stay as they are when Object no longer has
+	// them. Server-side apply would reset them.
+	Keep [][]string
+}
+
+// RefusedError says that the API server did not take a child.
+type RefusedError struct {
+	Kind, Name string
+	Err        error
+}
+
+func (e *RefusedError) Error() string { return fmt.Sprintf("apply %s %q: %v", e.Kind, e.Name, e.Err) }
+func (e *RefusedError) Unwrap() error { return e.Err }
+
+// write is an apply that would change something.
+type write struct {
+	manifest *unstructured.Unstructured
+	exists   bool
+}
+
+// Sync gives owner exactly these children. If the name of one is taken, it returns a *ClashError and
+// writes nothing.
+func (a *Applier) Sync(ctx context.Context, owner client.Object, children []Child) error {
+	ownerRef, err := a.reference(owner)
+	if err != nil {
+		return err
+	}
+	var writes []*write
+	for _, child := range children {
+		w, err := a.plan(ctx, ownerRef, child)
+		if err != nil {
+			return err
+		}
+		if w != nil {
+			writes = append(writes, w)
+		}
+	}
+	for _, w := range writes {
+		kind, name := w.manifest.GetKind(), w.manifest.GetName()
+		log.FromContext(ctx).V(1).Info("Applying", "kind", kind, "child", name)
+		if err := a.write(ctx, w); err != nil {
+			return &RefusedError{Kind: kind, Name: name, Err: err}
+		}
+	}
+	return a.prune(ctx, owner, children)
+}
+
+// plan returns nil if child is as it should be. The cache can say so; any other answer comes from
+// the API server, so that a stale cache causes neither a needless write nor a wrong one.
+func (a *Applier) plan(ctx context.Context, owner metav1.OwnerReference, child Child) (*write, error) {
+	manifest, err := stamped(child.Object, owner)
+	if err != nil {
+		return nil, err
+	}
+	kind, key := manifest.GroupVersionKind(), client.ObjectKeyFromObject(manifest)
+	if cached := a.cached(ctx, kind, key); cached != nil && isCurrent(cached, manifest) {
+		return nil, nil
+	}
+
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(kind)
+	switch err := a.live.Get(ctx, key, live); {
+	case apierrors.IsNotFound(err):
+		manifest.SetResourceVersion(onlyIfAbsent)
+		return &write{manifest: manifest}, nil
+	case err != nil:
+		return nil, fmt.Errorf("read %s %q: %w", kind.Kind, key.Name, err)
+	case !belongsTo(live, owner):
+		return nil, clash(live)
+	case isCurrent(live, manifest):
+		return nil, nil
+	}
+	if err := keep(manifest, live, child.Keep); err != nil {
+		return nil, err
+	}
+	manifest.SetResourceVersion(live.GetResourceVersion())
+	return &write{manifest: manifest, exists: true}, nil
+}
+
+func (a *Applier) write(ctx context.Context, w *write) error {
+	err := a.apply(ctx, w.manifest)
+	if w.exists && apierrors.IsInvalid(err) && a.overwrite(ctx, w.manifest) == nil {
+		return a.apply(ctx, w.manifest)
+	}
+	return err
+}
+
+func (a *Applier) apply(ctx context.Context, manifest *unstructured.Unstructured) error {
+	configuration := client.ApplyConfigurationFromUnstructured(manifest.DeepCopy())
+	return a.client.Apply(ctx, configuration, client.FieldOwner(names.Operator), client.ForceOwnership)
+}
+
+// overwrite undoes an edit that an apply cannot merge with, such as a renumbered port, which would
+// stand beside ours under the same name. A merge patch replaces whole lists; its fields are then
+// handed back to our apply, so that they can be removed later.
+func (a *Applier) overwrite(ctx context.Context, manifest *unstructured.Unstructured) error {
+	patch, err := json.Marshal(manifest)
+	if err != nil {
+		return err
+	}
+	live := manifest.DeepCopy()
+	if err := a.client.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(names.Operator)); err != nil {
+		return err
+	}
+	handBack, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(names.Operator), names.Operator)
+	if err == nil && handBack != nil {
+		err = a.client.Patch(ctx, live, client.RawPatch(types.JSONPatchType, handBack))
+	}
+	manifest.SetResourceVersion(live.GetResourceVersion())
+	return err
+}
+
+func (a *Applier) cached(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) client.Object {
+	prototype, known := a.kinds[kind]
+	if !known {
+		return nil
+	}
+	object, _ := prototype.DeepCopyObject().(client.Object)
+	if a.client.Get(ctx, key, object) != nil {
+		return nil
+	}
+	return object
+}

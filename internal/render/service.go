@@ -1,0 +1,41 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/outrigger-mcp/outrigger/internal/names"
+)
+
+func (r renderer) service() *corev1.Service {
+	selector, target, affinity := Selector(r.server), r.spec.Config.Port, corev1.ServiceAffinityClientIP
+	if r.spec.WorkloadRef != nil {
+		selector = maps.Clone(r.facts.WorkloadSelector)
+	}
+	if HasProxy(r.spec) {
+		target = r.proxy().Ports.MCP
+	}
+	if r.spec.MCP.Stateless {
+		affinity = corev1.ServiceAffinityNone
+	}
+	return &corev1.Service{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+		ObjectMeta: r.meta(names.Server(r.server.Name)),
+		Spec: corev1.ServiceSpec{
+			Type:            cmp.Or(r.spec.Network.ServiceType, corev1.ServiceTypeClusterIP),
+			Selector:        selector,
+			SessionAffinity: affinity,
+			Ports: []corev1.ServicePort{{
+				Name:     names.MCPPortName,
+				Protocol: corev1.ProtocolTCP,
+				Port:     servicePort(r.spec),
+				// Some Kubernetes versions cannot resolve a port's name on a native sidecar.
+				TargetPort: intstr.FromInt32(target),
+			}},
+		},
+	}
+}
