@@ -1,0 +1,141 @@
+// Package inject decides what to add to a pod that opted in. It is pure: a pod and what a Lookup
+// returns go in, and JSON Patch operations or a reason for skipping come out, so that the webhook
+// and the command line share it.
+package inject
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// Config is what the operator's flags say about injection.
+type Config struct {
+	ProxyImage           string
+	ProxyImagePullPolicy corev1.PullPolicy
+	ReshaprImage         string
+	// DefaultPullSecrets are added to every pod that is given an image.
+	DefaultPullSecrets []corev1.LocalObjectReference
+}
+
+// Request asks for the injection of one pod.
+type Request struct {
+	// Pod is the JSON of a pod or a pod template.
+	Pod []byte
+	// Namespace is where the pod is being created. The pod's own field may still be empty.
+	Namespace string
+	// Workload controls the pod. It is zero for a bare pod.
+	Workload Workload
+	Lookup   Lookup
+}
+
+// Workload names a controller of pods, such as a Deployment.
+type Workload struct{ Kind, Name string }
+
+// Result is an injector's answer.
+type Result struct {
+	// Patch applies to Request.Pod. It includes the annotation that records Skip.
+	Patch []Operation
+	// Injected reports whether the pod was given anything but labels and a skip reason.
+	Injected bool
+	// Skip says what was left out. Together with Injected, it means that the rest was applied.
+	Skip *Skip
+}
+
+// ErrMalformedPod is returned for a request whose pod does not decode.
+var ErrMalformedPod = errors.New("the object is not a valid pod")
+
+// An Injector makes one kind of change to the pods that ask for it.
+type Injector struct {
+	// Name identifies the injector in flags, URLs, metrics and messages.
+	Name string
+	// FailsClosed means that a failed look-up refuses the pod, where other injectors skip it.
+	FailsClosed bool
+
+	// optIn returns a *Skip if the pod asks in a way that cannot be understood.
+	optIn func(*metav1.ObjectMeta) (bool, error)
+	// done reports whether the pod has the change already.
+	done func(*corev1.Pod) bool
+	// change edits the pod. If it returns a *Skip, its edits are dropped.
+	change func(context.Context, *edit) error
+
+	// skipKey is the annotation for skip reasons. Injectors that share one tell their entries
+	// apart by skipScope.
+	skipKey, skipScope string
+	// serviceLabel, if set, marks the pods that belong behind the workload's Service.
+	serviceLabel string
+}
+
+// All returns every injector, in the order in which they run. The reShapr sidecar comes before the
+// proxy because its port is fixed, while the proxy can take another.
+func All() []*Injector { return []*Injector{Reshapr, Proxy, Client, LMCache, CacheBlend} }
+
+// Requested reports whether the metadata opts in, in a way that can be understood.
+func (i *Injector) Requested(meta *metav1.ObjectMeta) bool {
+	requested, err := i.optIn(meta)
+	return requested && err == nil
+}
+
+// Done reports whether the pod has this injector's change.
+func (i *Injector) Done(pod *corev1.Pod) bool { return i.done(pod) }
+
+// Inject works out the changes to one pod. An error means that the pod must not be admitted.
+func (i *Injector) Inject(ctx context.Context, config Config, request Request) (Result, error) {
+	pod := &corev1.Pod{}
+	if err := json.Unmarshal(request.Pod, pod); err != nil {
+		return Result{}, fmt.Errorf("%w: %w", ErrMalformedPod, err)
+	}
+	requested, err := i.optIn(&pod.ObjectMeta)
+	if err == nil && !requested {
+		return Result{}, nil
+	}
+
+	e := &edit{pod: pod.DeepCopy(), config: config, request: request}
+	if err == nil && i.done(pod) {
+		// The pod may be a copy of another workload's, with that workload's labels.
+		e.joinService(i.serviceLabel)
+		return Result{Patch: e.patch}, nil
+	}
+	if err == nil {
+		err = i.change(ctx, e)
+	}
+	if err == nil {
+		e.joinService(i.serviceLabel)
+		i.stamp(e, e.leftOut)
+		return Result{Patch: e.patch, Injected: true, Skip: e.leftOut}, nil
+	}
+
+	skip, ok := errors.AsType[*Skip](err)
+	if !ok {
+		if i.FailsClosed {
+			return Result{}, err
+		}
+		skip = &Skip{Reason: ReasonLookupFailed, Message: err.Error()}
+	}
+	e = &edit{pod: pod}
+	e.removeLabel(i.serviceLabel)
+	i.stamp(e, skip)
+	return Result{Patch: e.patch, Skip: skip}, nil
+}
+
+// stamp replaces this injector's entry in the skip annotation, and keeps those of the others.
+func (i *Injector) stamp(e *edit, skip *Skip) {
+	entries := slices.DeleteFunc(splitList(e.pod.Annotations[i.skipKey]), func(entry string) bool {
+		return entry[:strings.Index(entry, ":")+1] == i.skipScope
+	})
+	if skip != nil {
+		entries = append(entries, i.skipScope+string(skip.Reason))
+	}
+	if len(entries) == 0 {
+		e.removeAnnotation(i.skipKey)
+		return
+	}
+	slices.Sort(entries)
+	e.setAnnotation(i.skipKey, strings.Join(entries, ","))
+}

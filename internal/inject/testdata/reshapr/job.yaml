@@ -1,0 +1,5 @@
+metadata:
+  annotations: {io.reshapr/inject: "true"}
+spec:
+  restartPolicy: Never
+  containers: [{name: api, image: api}]
