@@ -3887,7 +3887,7 @@ spec:
             - fieldPath: .transport.type
               message: 'a Stdio server needs a source and listens on no port: remove
                 config.port, or use StreamableHTTP'
-              rule: self.?transport.?type.orValue(”) != 'Stdio' || (has(self.source)
+              rule: self.?transport.?type.orValue("") != 'Stdio' || (has(self.source)
                 && !self.?config.?port.hasValue())
             - fieldPath: .proxy
               message: 'without config.port this is a stdio server, which runs in
