@@ -1,0 +1,75 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestReadyNamesTheCauseAndClearsByItself(t *testing.T) {
+	t.Parallel()
+	mendSpec := func(ns *namespace) { ns.applyServer("wiki", plainServer) }
+	for name, tc := range map[string]struct {
+		spec func(*namespace) string
+		want []string
+		mend func(*namespace)
+	}{
+		"missing Secret": {
+			spec: fixedSpec(testServerSource + "config: {port: 8080, envFrom: [{secretRef: {name: late-token}}]}"),
+			want: []string{"Secret", "late-token"},
+			mend: func(ns *namespace) { ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: late-token}}") },
+		},
+		"refused pod": {
+			spec: fixedSpec(plainServer + "runtime: {security: {securityContext: {capabilities: {add: [NET_ADMIN]}}}}"),
+			want: []string{"PodSecurity", "NET_ADMIN"},
+			mend: func(ns *namespace) {
+				run(ns.t, "kubectl", "label", "namespace", ns.name, "pod-security.kubernetes.io/enforce-")
+			},
+		},
+		"unschedulable pod": {
+			spec: fixedSpec(plainServer + "runtime: {scheduling: {nodeSelector: {e2e/diagnosis: here}}}"),
+			want: []string{"node affinity/selector"},
+			mend: func(ns *namespace) {
+				run(ns.t, "kubectl", "label", "node", "node", "e2e/diagnosis=here")
+				ns.t.Cleanup(func() { run(ns.t, "kubectl", "label", "node", "node", "e2e/diagnosis-") })
+			},
+		},
+		"failed pull": {
+			spec: func(ns *namespace) string {
+				return "{source: {containerImage: {ref: '" + ns.imageRef(defaultRegistryUser, "late") + "'}}, config: {port: 8080}}"
+			},
+			want: []string{"/late:1", "not found"},
+			mend: func(ns *namespace) { ns.push(defaultRegistryUser, "late", programImage(ns.t, "testserver")) },
+		},
+		"crashing process": {
+			spec: fixedSpec(testServerSource + "config: {port: 8080, arguments: [--crash=the database is unreachable]}"),
+			want: []string{"the database is unreachable"},
+			mend: mendSpec,
+		},
+		"wrong port": {
+			spec: fixedSpec(testServerSource + "config: {port: 9090}"),
+			want: []string{"port", "9090"},
+			mend: mendSpec,
+		},
+		"wrong path": {
+			spec: fixedSpec(testServerSource + "config: {port: 8080, path: /elsewhere}"),
+			want: []string{"path", "/elsewhere", "404"},
+			mend: mendSpec,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ns := newNamespace(t)
+			ns.applyServer("wiki", "%s", tc.spec(ns))
+			ns.waitCondition("wiki", "Ready", metav1.ConditionFalse, tc.want...)
+			tc.mend(ns)
+			wantEcho(t, ns.waitReady("wiki").Status.Address.URL)
+		})
+	}
+}
+
+func fixedSpec(spec string) func(*namespace) string {
+	return func(*namespace) string { return spec }
+}

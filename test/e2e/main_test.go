@@ -1,0 +1,107 @@
+//go:build e2e
+
+// Package e2e tests Outrigger on the built-in node, installed by Helm. `make e2e` runs it, and
+// CONTRIBUTING.md says how to add a test.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+)
+
+const (
+	// nodeIP is where pods reach a server that a test runs.
+	nodeIP = "10.244.0.1"
+
+	operatorNamespace = "outrigger-system"
+	operatorSelector  = "app.kubernetes.io/name=outrigger,app.kubernetes.io/component=operator"
+	chartDir          = "../../charts/outrigger"
+
+	// patience is how long any one condition may take, on a loaded machine.
+	patience = 3 * time.Minute
+)
+
+// kube acts as the cluster's administrator.
+var kube client.Client
+
+func TestMain(m *testing.M) {
+	if err := setUp(); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(m.Run())
+}
+
+func setUp() error {
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
+	// The tests uninstall the operator, so they must never reach somebody's own cluster.
+	if host, _ := os.Hostname(); err != nil || host != "node" || config.Host != "https://"+nodeIP+":6443" {
+		return errors.Join(errors.New("these tests run only inside the built-in node: use make e2e"), err)
+	}
+	config.QPS = -1
+	ctrllog.SetLogger(logr.Discard())
+	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
+		return err
+	}
+	if kube, err = client.New(config, client.Options{}); err != nil {
+		return err
+	}
+	return serveRegistry()
+}
+
+// must ends the test on an error.
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually waits until check returns nil, and otherwise ends the test with its last error.
+func eventually(t *testing.T, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %s for %s: %v", patience, what, err)
+		}
+		time.Sleep(300 * time.Millisecond)
+	}
+}
+
+// tryRun runs a program, such as kubectl or helm, and returns its output. It works in a cleanup too.
+func tryRun(program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// run is tryRun for a program that must succeed.
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	out, err := tryRun(program, args...)
+	must(t, err)
+	return out
+}
