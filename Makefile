@@ -14,6 +14,10 @@ PACKAGES ?= ./...
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
+.PHONY: demo
+demo: ## Start a local cluster, install the chart, and call a tool of an example server.
+	@hack/demo
+
 .PHONY: build
 build: ## Build the three programs into bin/.
 	go build -o bin/ ./cmd/...

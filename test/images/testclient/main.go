@@ -1,0 +1,70 @@
+// Command testclient calls one tool with the official client and prints its text. The demo runs it in
+// a pod.
+//
+//	testclient URL TOOL [JSON-ARGUMENTS]
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) < 3 || len(os.Args) > 4 {
+		log.Fatal("usage: testclient URL TOOL [JSON-ARGUMENTS]")
+	}
+	params := &mcp.CallToolParams{Name: os.Args[2]}
+	if len(os.Args) == 4 {
+		params.Arguments = json.RawMessage(os.Args[3])
+	}
+	if err := call(os.Args[1], params); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func call(url string, params *mcp.CallToolParams) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	session, err := connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+
+	result, err := session.CallTool(ctx, params)
+	if err != nil {
+		return err
+	}
+	for _, content := range result.Content {
+		if text, ok := content.(*mcp.TextContent); ok {
+			fmt.Println(text.Text)
+		}
+	}
+	if result.IsError {
+		return fmt.Errorf("the tool %s failed", params.Name)
+	}
+	return nil
+}
+
+// connect retries, since a Service starts to route a moment after its pod is ready.
+func connect(ctx context.Context, url string) (*mcp.ClientSession, error) {
+	client := mcp.NewClient(&mcp.Implementation{Name: "testclient", Version: "1.0.0"}, nil)
+	for {
+		session, err := client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url}, nil)
+		if err == nil {
+			return session, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(time.Second):
+		}
+	}
+}
