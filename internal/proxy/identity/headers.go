@@ -1,0 +1,95 @@
+package identity
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// The headers that tell the server, and other replicas, who is calling. In their values a space, a
+// comma, a percent sign and every byte that is not visible ASCII are percent-encoded. Lists are
+// joined by commas.
+const (
+	HeaderPrefix        = "Outrigger-Caller-"
+	HeaderAuthenticator = HeaderPrefix + "Authenticator"
+	HeaderIssuer        = HeaderPrefix + "Issuer"
+	HeaderSubject       = HeaderPrefix + "Subject"
+	HeaderGroups        = HeaderPrefix + "Groups"
+	HeaderScopes        = HeaderPrefix + "Scopes"
+)
+
+// Headers returns the headers that describe c.
+func (c *Caller) Headers() http.Header {
+	h := http.Header{}
+	set := func(name string, values ...string) {
+		escaped := make([]string, len(values))
+		for i, value := range values {
+			escaped[i] = escape(value)
+		}
+		if joined := strings.Join(escaped, ","); joined != "" {
+			h[name] = []string{joined}
+		}
+	}
+	set(HeaderAuthenticator, c.Authenticator)
+	set(HeaderIssuer, c.Issuer)
+	set(HeaderSubject, c.Subject)
+	set(HeaderGroups, c.Groups...)
+	set(HeaderScopes, c.Scopes...)
+	return h
+}
+
+// FromHeaders is the reverse of Caller.Headers. It returns nil if h describes nobody.
+func FromHeaders(h http.Header) *Caller {
+	if h.Get(HeaderAuthenticator) == "" {
+		return nil
+	}
+	list := func(name string) (values []string) {
+		for value := range strings.FieldsFuncSeq(h.Get(name), func(r rune) bool { return r == ',' }) {
+			values = append(values, unescape(value))
+		}
+		return values
+	}
+	return &Caller{
+		Authenticator: unescape(h.Get(HeaderAuthenticator)),
+		Issuer:        unescape(h.Get(HeaderIssuer)),
+		Subject:       unescape(h.Get(HeaderSubject)),
+		Groups:        list(HeaderGroups),
+		Scopes:        list(HeaderScopes),
+	}
+}
+
+// RemoveHeaders removes whatever a server might take for one of these headers: CGI and WSGI do not
+// tell a hyphen from an underscore, and PHP adds the dot.
+func RemoveHeaders(h http.Header) {
+	for name := range h {
+		if len(name) >= len(HeaderPrefix) && name[0]|0x20 == 'o' &&
+			strings.EqualFold(strings.Map(hyphenate, name[:len(HeaderPrefix)]), HeaderPrefix) {
+			delete(h, name)
+		}
+	}
+}
+
+func hyphenate(r rune) rune {
+	if 'a' <= r|0x20 && r|0x20 <= 'z' {
+		return r
+	}
+	return '-'
+}
+
+func escape(s string) string {
+	const hex = "0123456789ABCDEF"
+	var out strings.Builder
+	for _, c := range []byte(s) {
+		if c <= ' ' || c > '~' || c == '%' || c == ',' {
+			out.Write([]byte{'%', hex[c>>4], hex[c&15]})
+		} else {
+			out.WriteByte(c)
+		}
+	}
+	return out.String()
+}
+
+func unescape(s string) string {
+	text, _ := url.PathUnescape(s) // escape wrote it
+	return text
+}
