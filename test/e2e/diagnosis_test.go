@@ -64,6 +64,7 @@ func TestReadyNamesTheCauseAndClearsByItself(t *testing.T) {
 			ns := newNamespace(t)
 			ns.applyServer("wiki", "%s", tc.spec(ns))
 			ns.waitCondition("wiki", "Ready", metav1.ConditionFalse, tc.want...)
+			ns.waitEvent("wiki", tc.want[len(tc.want)-1])
 			tc.mend(ns)
 			wantEcho(t, ns.waitReady("wiki").Status.Address.URL)
 		})

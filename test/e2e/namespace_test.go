@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/names"
 )
 
 // namespace belongs to one test. Its methods end that test on an error.
@@ -148,12 +149,14 @@ func (ns *namespace) waitRollout(name string) *appsv1.Deployment {
 	return deployment
 }
 
-// waitEvent waits for an event in the namespace whose "reason: message" has text.
-func (ns *namespace) waitEvent(text string) {
+// waitEvent waits for the operator to record an event about the named object whose "reason: message"
+// has text.
+func (ns *namespace) waitEvent(name, text string) {
 	ns.t.Helper()
 	eventually(ns.t, "an event with "+text, func() error {
 		var events corev1.EventList
-		must(ns.t, kube.List(ns.t.Context(), &events, client.InNamespace(ns.name)))
+		ours := client.MatchingFields{"involvedObject.name": name, "reportingComponent": names.Operator}
+		must(ns.t, kube.List(ns.t.Context(), &events, client.InNamespace(ns.name), ours))
 		if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return strings.Contains(e.Reason+": "+e.Message, text) }) {
 			return fmt.Errorf("none of %d has it", len(events.Items))
 		}

@@ -47,7 +47,7 @@ func run() error {
 		err = serveHTTP(ctx, newServer())
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Being told to stop is no failure.
+		return nil
 	}
 	return err
 }
