@@ -21,7 +21,8 @@ const (
 
 // Client tells an agent where the servers that it names are.
 var Client = &Injector{
-	Name: "client",
+	Name:       "client",
+	Annotation: names.AnnotationServers,
 	optIn: func(meta *metav1.ObjectMeta) (bool, error) {
 		return len(splitList(meta.Annotations[names.AnnotationServers])) > 0, nil
 	},

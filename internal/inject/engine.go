@@ -55,6 +55,8 @@ var ErrMalformedPod = errors.New("the object is not a valid pod")
 type Injector struct {
 	// Name identifies the injector in flags, URLs, metrics and messages.
 	Name string
+	// Annotation is the key with which a pod asks for the injector.
+	Annotation string
 	// FailsClosed means that a failed look-up refuses the pod, where other injectors skip it.
 	FailsClosed bool
 

@@ -18,6 +18,7 @@ import (
 // Proxy puts outrigger-proxy in front of a server that speaks MCP over HTTP.
 var Proxy = &Injector{
 	Name:        "proxy",
+	Annotation:  names.AnnotationInject,
 	FailsClosed: true,
 	optIn: func(meta *metav1.ObjectMeta) (bool, error) {
 		return switchedOn(meta.Annotations, names.AnnotationInject)
@@ -45,6 +46,8 @@ func addProxy(_ context.Context, e *edit) error {
 	if err != nil {
 		return err
 	}
+	// Another webhook may point the container at a mirror, so its image does not say which this was.
+	e.setAnnotation(names.AnnotationInjectedImage, e.config.ProxyImage)
 	e.addInitContainer(sidecar.Container(sidecar.Options{
 		Image:      e.config.ProxyImage,
 		PullPolicy: e.config.ProxyImagePullPolicy,

@@ -17,7 +17,8 @@ import (
 
 // Reshapr adds reShapr's proxy, which turns REST, GraphQL and gRPC APIs into MCP tools.
 var Reshapr = &Injector{
-	Name: "reshapr",
+	Name:       "reshapr",
+	Annotation: names.AnnotationReshaprInject,
 	optIn: func(meta *metav1.ObjectMeta) (bool, error) {
 		return switchedOn(meta.Annotations, names.AnnotationReshaprInject)
 	},

@@ -31,7 +31,8 @@ func (k engineKeys) key(suffix string) string { return "lmcache.ai/" + string(k)
 
 func (k engineKeys) injector(change func(context.Context, *edit) error) *Injector {
 	return &Injector{
-		Name: string(k),
+		Name:       string(k),
+		Annotation: k.key("engine"),
 		optIn: func(meta *metav1.ObjectMeta) (bool, error) {
 			if strings.TrimSpace(meta.Annotations[k.key("engine")]) == "" {
 				return false, nil

@@ -25,6 +25,8 @@ const (
 	AnnotationSkipReason = "outrigger.dev/skip-reason"
 	// AnnotationClientConfig holds the text of an agent's mcp.json, which a volume turns into a file.
 	AnnotationClientConfig = "outrigger.dev/mcp-json"
+	// AnnotationInjectedImage is the operator's proxy image at the time when a pod was injected.
+	AnnotationInjectedImage = "outrigger.dev/injected-image"
 	// LabelProxyInjected is "true" on a pod that was given the proxy.
 	LabelProxyInjected = "outrigger.dev/proxy-injected"
 	// LabelWorkload selects the injected pods of one workload. Workload gives its value.

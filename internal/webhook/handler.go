@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"time"
 
@@ -101,8 +102,8 @@ func (h *Handler) report(result inject.Result, subject *corev1.ObjectReference) 
 		return
 	}
 	note := h.describe(result.Skip)
-	// The recorder folds events that differ only in their note, so the action tells causes apart.
-	action := "Inject/" + h.Injector.Name + "/" + string(result.Skip.Reason)
+	// The recorder folds events that differ only in their note, so the action tells notes apart.
+	action := fmt.Sprintf("Inject/%08x", crc32.ChecksumIEEE([]byte(note)))
 	h.Recorder.Eventf(subject, nil, corev1.EventTypeWarning, "InjectionSkipped", action, "%s", note[:min(len(note), maxNote)])
 }
 

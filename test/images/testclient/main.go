@@ -2,6 +2,8 @@
 // a pod.
 //
 //	testclient URL TOOL [JSON-ARGUMENTS]
+//
+// Instead of a URL, /PATH#NAME takes the server NAME from the mcp.json at PATH.
 package main
 
 import (
@@ -10,6 +12,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -24,9 +27,29 @@ func main() {
 	if len(os.Args) == 4 {
 		params.Arguments = json.RawMessage(os.Args[3])
 	}
-	if err := call(os.Args[1], params); err != nil {
+	url, err := resolve(os.Args[1])
+	if err == nil {
+		err = call(url, params)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func resolve(address string) (string, error) {
+	if !strings.HasPrefix(address, "/") {
+		return address, nil
+	}
+	path, name, _ := strings.Cut(address, "#")
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	var config struct {
+		Servers map[string]struct{ URL string } `json:"mcpServers"`
+	}
+	err = json.Unmarshal(text, &config)
+	return config.Servers[name].URL, err
 }
 
 func call(url string, params *mcp.CallToolParams) error {
