@@ -69,7 +69,7 @@ type MCPServerSpec struct {
 	WorkloadRef *WorkloadReference `json:"workloadRef,omitempty"`
 
 	// serviceRef is a Service of your own, used instead of one that Outrigger makes. It is never edited.
-	// The port used is the one numbered config.port, else the one named "mcp", else the first.
+	// Its port named "mcp" is used, else its first; beside a workloadRef, config.port may choose another.
 	// +optional
 	ServiceRef *LocalReference `json:"serviceRef,omitempty"`
 

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -40,6 +41,9 @@ func New(ctx context.Context, c cluster.Cluster, kinds ...client.Object) (*Appli
 	}
 	return a, nil
 }
+
+// Kinds are those given to New, for controllers to watch.
+func (a *Applier) Kinds() []client.Object { return slices.Collect(maps.Values(a.kinds)) }
 
 // Metadata stands for a kind of which the cache holds only metadata.
 func Metadata(version schema.GroupVersion, kind string) *metav1.PartialObjectMetadata {

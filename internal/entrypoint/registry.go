@@ -1,0 +1,116 @@
+package entrypoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// maxConfigBytes is far above any real image's configuration.
+const maxConfigBytes = 4 << 20
+
+// read tries each credential that fits the image and then none, as the kubelet does.
+func (r *Resolver) read(ctx context.Context, request Request) Result {
+	ref, err := name.ParseReference(request.Image)
+	if err != nil {
+		return Result{Err: err}
+	}
+	var candidates []authn.Authenticator
+	for _, pullSecret := range request.PullSecrets {
+		var secret corev1.Secret
+		err := r.secrets.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: pullSecret.Name}, &secret)
+		if client.IgnoreNotFound(err) != nil {
+			return Result{Err: fmt.Errorf("read the pull secret %q: %w", pullSecret.Name, err)}
+		}
+		candidates = append(candidates, credentials(&secret, ref.Context())...)
+	}
+
+	var config v1.Config
+	for _, auth := range append(candidates, authn.Anonymous) {
+		var refusal *transport.Error
+		if config, err = imageConfig(ctx, ref, request.Architecture, auth); !errors.As(err, &refusal) {
+			break
+		}
+	}
+	switch {
+	case err != nil:
+		return Result{Err: explain(ref, err)}
+	case len(config.Entrypoint)+len(config.Cmd) == 0:
+		return Result{Err: errors.New("it has neither an ENTRYPOINT nor a CMD")}
+	}
+	return Result{Entrypoint: config.Entrypoint, Cmd: config.Cmd}
+}
+
+func imageConfig(ctx context.Context, ref name.Reference, architecture string, auth authn.Authenticator) (v1.Config, error) {
+	descriptor, err := remote.Get(ref, remote.WithContext(ctx), remote.WithAuth(auth))
+	if err != nil {
+		return v1.Config{}, err
+	}
+	image, err := linuxImage(descriptor, architecture)
+	if err != nil {
+		return v1.Config{}, err
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return v1.Config{}, err
+	}
+	if size := manifest.Config.Size; size < 0 || size > maxConfigBytes {
+		return v1.Config{}, fmt.Errorf("its configuration claims a size of %d bytes", size)
+	}
+	file, err := image.ConfigFile()
+	if err != nil {
+		return v1.Config{}, err
+	}
+	return file.Config, nil
+}
+
+func linuxImage(descriptor *remote.Descriptor, architecture string) (v1.Image, error) {
+	if !descriptor.MediaType.IsIndex() {
+		return descriptor.Image()
+	}
+	index, err := descriptor.ImageIndex()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	var chosen *v1.Hash
+	for _, variant := range manifest.Manifests {
+		if p := variant.Platform; p != nil && p.OS == "linux" && (chosen == nil || p.Architecture == architecture) {
+			chosen = &variant.Digest
+		}
+	}
+	if chosen == nil {
+		return nil, errors.New("it has no variant for Linux")
+	}
+	return index.Image(*chosen)
+}
+
+// explain words a failure the same way each time, and quotes no reply: the user chose the host, and
+// the operator may reach places that the user cannot.
+func explain(ref name.Reference, err error) error {
+	registry := ref.Context().RegistryStr()
+	var (
+		refusal *transport.Error
+		network net.Error
+	)
+	switch {
+	case errors.As(err, &refusal):
+		return fmt.Errorf("%s answers %d %s", registry, refusal.StatusCode, http.StatusText(refusal.StatusCode))
+	case errors.As(err, &network):
+		return fmt.Errorf("the operator cannot connect to %s", registry)
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package operator
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/apply"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+)
+
+// cacheOptions keep memory apart from the content of other people's objects. Only our own pods are
+// watched, most kinds are watched as metadata, and whatever arrives is slimmed before it is stored.
+func cacheOptions(namespaces []string) (cache.Options, error) {
+	ourPods, err := labels.Parse(names.LabelServer)
+	options := cache.Options{
+		DefaultTransform: slim,
+		ByObject:         map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: ourPods}},
+		// A cached read of an unwatched type would start a watch with every Secret's content in it.
+		ReaderFailOnMissingInformer: true,
+	}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			options.DefaultNamespaces[strings.TrimSpace(namespace)] = cache.Config{}
+		}
+	}
+	return options, err
+}
+
+func slim(item any) (any, error) {
+	switch o := item.(type) {
+	case *v1alpha1.MCPServer:
+		o.ManagedFields = nil
+		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+		return o, nil
+	case *appsv1.Deployment:
+		slimTemplate(&o.Spec.Template)
+	case *appsv1.StatefulSet:
+		slimTemplate(&o.Spec.Template)
+		o.Spec.VolumeClaimTemplates = nil
+	case *appsv1.DaemonSet:
+		slimTemplate(&o.Spec.Template)
+	case *corev1.Pod:
+		o.Spec = slimPod(o.Spec)
+	}
+	if object, ok := item.(metav1.Object); ok {
+		object.SetAnnotations(ourAnnotations(object.GetAnnotations()))
+		object.SetManagedFields(slices.DeleteFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return !apply.IsOurEntry(e) }))
+	}
+	return item, nil
+}
+
+func slimTemplate(template *corev1.PodTemplateSpec) {
+	template.Annotations = ourAnnotations(template.Annotations)
+	template.Spec = slimPod(template.Spec)
+}
+
+func slimPod(pod corev1.PodSpec) corev1.PodSpec {
+	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i, c := range containers {
+			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports}
+		}
+	}
+	return corev1.PodSpec{InitContainers: pod.InitContainers, Containers: pod.Containers}
+}
+
+// ourAnnotations drops the rest, among them kubectl's copy of the whole object.
+func ourAnnotations(annotations map[string]string) map[string]string {
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return !strings.HasPrefix(key, "outrigger.dev/") && !strings.HasPrefix(key, "io.reshapr/")
+	})
+	if len(annotations) == 0 {
+		return nil
+	}
+	return annotations
+}

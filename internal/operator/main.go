@@ -1,0 +1,55 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/pullsecrets"
+)
+
+// Main reads the command line and the environment, and runs the operator until ctx ends.
+func Main(ctx context.Context, args []string) error {
+	var o Options
+	flags := pflag.NewFlagSet("outrigger-operator", pflag.ContinueOnError)
+	o.AddFlags(flags)
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "kubeconfig file, to run outside a cluster")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: o.LogLevel}))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	list := os.Getenv(names.EnvDefaultPullSecrets)
+	if o.Defaults.PullSecrets = pullsecrets.Parse(list); list != "" && o.Defaults.PullSecrets == nil {
+		logger.Info("The variable names no Secret, so there are no default image pull secrets", "variable", names.EnvDefaultPullSecrets, "value", list)
+	}
+
+	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	cluster, err := kubeconfig.ClientConfig()
+	if err != nil {
+		return fmt.Errorf("find the cluster: %w", err)
+	}
+	cluster.QPS = -1 // The API server's priority and fairness does the limiting.
+	namespace, _, err := kubeconfig.Namespace()
+	if err != nil {
+		return fmt.Errorf("find the operator's namespace: %w", err)
+	}
+	o.Namespace = cmp.Or(os.Getenv("POD_NAMESPACE"), namespace)
+	return Run(ctx, cluster, o)
+}

@@ -1,0 +1,77 @@
+// Package operator wires the controllers and webhooks into one program.
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/apply"
+	"github.com/outrigger-mcp/outrigger/internal/controller/mcpserver"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+)
+
+// Run runs the operator until ctx ends.
+func Run(ctx context.Context, cluster *rest.Config, o Options) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	mgr, err := newManager(cluster, o)
+	if err != nil {
+		return fmt.Errorf("create the manager: %w", err)
+	}
+	hashKey, err := ensureHashKey(ctx, mgr, o.Namespace)
+	if err != nil {
+		return err
+	}
+	applier, err := apply.New(ctx, mgr,
+		&appsv1.Deployment{},
+		apply.Metadata(corev1.SchemeGroupVersion, "Service"),
+		apply.Metadata(corev1.SchemeGroupVersion, "ConfigMap"),
+	)
+	if err != nil {
+		return err
+	}
+	if err := mcpserver.Setup(ctx, mgr, mcpserver.Options{Defaults: o.Defaults, Applier: applier, HashKey: hashKey}); err != nil {
+		return fmt.Errorf("set up the MCPServer controller: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(cluster *rest.Config, o Options) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	caches, err := cacheOptions(o.WatchNamespaces)
+	if err != nil {
+		return nil, err
+	}
+	mgr, err := manager.New(cluster, manager.Options{
+		Scheme:                        scheme,
+		Cache:                         caches,
+		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},
+		HealthProbeBindAddress:        o.HealthAddress,
+		LeaderElection:                o.LeaderElect,
+		LeaderElectionID:              names.Operator,
+		LeaderElectionNamespace:       o.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		// Run may be called again in one process, and would be refused its own controllers' names.
+		Controller: config.Controller{SkipNameValidation: new(true)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}

@@ -1,0 +1,68 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/outrigger-mcp/outrigger/internal/render"
+	"github.com/outrigger-mcp/outrigger/internal/sidecar"
+)
+
+// Options configure the operator.
+type Options struct {
+	Defaults render.Defaults
+	// Namespace is the operator's own, for its lease and its keys.
+	Namespace string
+	// WatchNamespaces are those that it serves. Empty means all.
+	WatchNamespaces []string
+	LeaderElect     bool
+	MetricsAddress  string
+	HealthAddress   string
+	LogLevel        slog.Level
+}
+
+// AddFlags binds the options to flags, and sets their defaults.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	d := &o.Defaults
+	flags.StringVar(&d.ProxyImage, "proxy-image", "outrigger-proxy:latest", "image of the proxy")
+	flags.StringVar((*string)(&d.ProxyPullPolicy), "proxy-image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of the proxy's image")
+	flags.StringVar(&d.ClusterDomain, "cluster-domain", "cluster.local", "DNS suffix of the cluster's Services")
+	flags.Int64Var(&d.RunAsUser, "default-run-as-user", sidecar.NonRootUID, "user of a server that names none; 0 leaves it to the image or the platform")
+	flags.StringVar(&d.NPM.Image, "npm-image", "node:24-slim", "image with Node and npm, for source.npm")
+	flags.StringVar(&d.NPM.Registry, "npm-registry", "", "URL of an npm mirror")
+	flags.StringVar(&d.PyPI.Image, "pypi-image", "astral/uv:python3.13-trixie-slim", "image with Python and uv, for source.pypi")
+	flags.StringVar(&d.PyPI.Registry, "pypi-registry", "", "URL of a Python package index")
+	flags.StringSliceVar(&o.WatchNamespaces, "watch-namespaces", nil, "namespaces to serve (default all)")
+	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "reconcile only while holding the lease")
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
+	flags.StringVar(&o.HealthAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.TextVar(&o.LogLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+}
+
+func (o *Options) validate() error {
+	switch policy := o.Defaults.ProxyPullPolicy; policy {
+	case corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever:
+	default:
+		return fmt.Errorf("--proxy-image-pull-policy is %q; use Always, IfNotPresent or Never", policy)
+	}
+	if o.Defaults.RunAsUser < 0 {
+		return errors.New("--default-run-as-user is negative")
+	}
+	return errors.Join(validateMirror("--npm-registry", o.Defaults.NPM.Registry), validateMirror("--pypi-registry", o.Defaults.PyPI.Registry))
+}
+
+func validateMirror(flag, value string) error {
+	switch mirror, err := url.Parse(value); {
+	case value == "":
+	case err != nil || mirror.Host == "" || mirror.Scheme != "http" && mirror.Scheme != "https":
+		return fmt.Errorf("%s must be an http or https URL", flag)
+	case mirror.User != nil:
+		return fmt.Errorf("%s holds credentials, which every pod's spec would show; put them in a registrySecret", flag)
+	}
+	return nil
+}
