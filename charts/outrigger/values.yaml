@@ -22,6 +22,9 @@ operator:
   # Pull secrets for every pod that Outrigger creates or adds an image to: names, or {name: ...}.
   # Each is looked up in that pod's namespace.
   defaultImagePullSecrets: []
+  # The user of a server that names none. Use 0 on a platform that assigns user IDs; OpenShift is
+  # recognised without it.
+  defaultRunAsUser: 65532
   replicas: 2
   # debug, info, warn or error.
   logLevel: info
@@ -53,6 +56,16 @@ operator:
 proxy:
   # A whole image reference, used instead of image.registry and image.tag.
   image: ""
+
+# What source.npm and source.pypi run on, and the mirror that they install from unless a server has
+# a registrySecret. An empty registry means the public index.
+packages:
+  npm:
+    image: node:24-slim
+    registry: ""
+  pypi:
+    image: astral/uv:python3.13-trixie-slim
+    registry: ""
 
 crds:
   # Runs a Job before each install and upgrade that brings the CRDs up to date. It never goes back to

@@ -3574,7 +3574,7 @@ spec:
               serviceRef:
                 description: |-
                   serviceRef is a Service of your own, used instead of one that Outrigger makes. It is never edited.
-                  The port used is the one numbered config.port, else the one named "mcp", else the first.
+                  Its port named "mcp" is used, else its first; beside a workloadRef, config.port may choose another.
                 properties:
                   name:
                     description: name of the object.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/outrigger-mcp/outrigger/internal/crds"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/pullsecrets"
 )
@@ -24,6 +25,7 @@ func Main(ctx context.Context, args []string) error {
 	o.AddFlags(flags)
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "kubeconfig file, to run outside a cluster")
+	installCRDs := flags.Bool("install-crds", false, "bring the CRDs up to date, and exit")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -46,6 +48,9 @@ func Main(ctx context.Context, args []string) error {
 		return fmt.Errorf("find the cluster: %w", err)
 	}
 	cluster.QPS = -1 // The API server's priority and fairness does the limiting.
+	if *installCRDs {
+		return crds.Install(logr.NewContext(ctx, logger), cluster)
+	}
 	namespace, _, err := kubeconfig.Namespace()
 	if err != nil {
 		return fmt.Errorf("find the operator's namespace: %w", err)

@@ -19,12 +19,16 @@ import (
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
 	"github.com/outrigger-mcp/outrigger/internal/controller/mcpserver"
+	"github.com/outrigger-mcp/outrigger/internal/crds"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 )
 
 // Run runs the operator until ctx ends.
 func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	if err := o.validate(); err != nil {
+		return err
+	}
+	if err := crds.Check(ctx, cluster); err != nil {
 		return err
 	}
 	mgr, err := newManager(cluster, o)

@@ -7,7 +7,7 @@
   verbs: [get, list, watch]
 - apiGroups: [outrigger.dev]
   resources: [mcpservers/status]
-  verbs: [patch, update]
+  verbs: [update]
 # Needed to name an MCPServer as the owner of an object.
 - apiGroups: [outrigger.dev]
   resources: [mcpservers/finalizers]
@@ -22,8 +22,12 @@
   resources: [statefulsets, daemonsets, replicasets]
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [pods, secrets, serviceaccounts, persistentvolumeclaims]
+  resources: [pods, secrets, serviceaccounts]
   verbs: [get, list, watch]
+# A namespace's annotations tell whether the platform assigns user IDs.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 # Some reasons why a pod does not start are told only in events.
 - apiGroups: [""]
   resources: [events]

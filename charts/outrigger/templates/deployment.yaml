@@ -38,6 +38,13 @@ spec:
             - --cluster-domain={{ .Values.clusterDomain }}
             - --proxy-image={{ include "outrigger.image" (list . "proxy") }}
             - --proxy-image-pull-policy={{ .Values.image.pullPolicy }}
+            - --default-run-as-user={{ int64 .Values.operator.defaultRunAsUser }}
+            {{- range $ecosystem, $settings := .Values.packages }}
+            - {{ printf "--%s-image=%s" $ecosystem $settings.image | quote }}
+            {{- with $settings.registry }}
+            - {{ printf "--%s-registry=%s" $ecosystem . | quote }}
+            {{- end }}
+            {{- end }}
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             {{- with .Values.watchNamespaces }}
