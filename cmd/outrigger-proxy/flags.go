@@ -22,6 +22,7 @@ type flags struct {
 	listen      string
 	adminListen string
 	logLevel    slog.Level
+	copyTo      string
 	version     bool
 }
 
@@ -41,8 +42,21 @@ func parseFlags(args []string) (flags, error) {
 	set.StringArrayVar(&f.AllowedOrigins, "allowed-origin", nil, "web `origin` that may call the server; repeatable")
 	set.IntVar(&f.Limits.MaxBytes, "max-message-bytes", f.Limits.MaxBytes, "greatest size of a message")
 	set.IntVar(&f.Limits.MaxNesting, "max-nesting", f.Limits.MaxNesting, "greatest depth of a message's JSON")
+	set.StringVar((*string)(&f.Stdio.Isolation), "isolation", string(f.Stdio.Isolation), "stdio: PerSession (a process for each session) or Shared")
+	set.IntVar(&f.Stdio.MaxSessions, "max-sessions", f.Stdio.MaxSessions, "stdio: greatest number of sessions")
+	set.DurationVar(&f.Stdio.IdleTimeout, "idle-timeout", f.Stdio.IdleTimeout, "stdio: how long a session may go unused")
+	set.StringVar(&f.copyTo, "copy-to", "", "copy this program to `path` and exit")
 	set.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	set.BoolVar(&f.version, "version", false, "print the version and exit")
 
-	return f, set.Parse(args)
+	if err := set.Parse(args); err != nil {
+		return f, err
+	}
+	f.Stdio.Command = set.Args()
+	for _, name := range []string{"isolation", "max-sessions", "idle-timeout"} {
+		if f.Upstream != "" && set.Changed(name) {
+			return f, fmt.Errorf("--%s applies to a stdio server, not to --upstream", name)
+		}
+	}
+	return f, nil
 }

@@ -16,6 +16,7 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // the proxy runs in images with no CA file
 
 	"github.com/outrigger-mcp/outrigger/internal/proxy"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio/process"
 )
 
 func main() {
@@ -35,6 +36,12 @@ func run(args []string) error {
 		fmt.Println("outrigger-proxy", info.Main.Version)
 		return nil
 	}
+	if f.copyTo != "" {
+		if err := copySelf(f.copyTo); err != nil {
+			return fmt.Errorf("--copy-to: %w", err)
+		}
+		return nil
+	}
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
 	f.Logger = log
 	p, err := proxy.New(f.Options)
@@ -42,6 +49,7 @@ func run(args []string) error {
 		return err
 	}
 
+	process.ReapOrphans()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	listener, err := net.Listen("tcp", f.listen)

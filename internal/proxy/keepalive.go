@@ -94,6 +94,9 @@ func (k *keepAliveWriter) FlushError() error {
 	return http.NewResponseController(k.w).Flush()
 }
 
+// Unwrap lets http.ResponseController reach the connection.
+func (k *keepAliveWriter) Unwrap() http.ResponseWriter { return k.w }
+
 func (k *keepAliveWriter) tick() {
 	if !k.mu.TryLock() { // a write is under way
 		k.timer.Reset(keepAliveInterval)

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
 )
 
 // Readiness says what the proxy's readiness follows.
@@ -26,7 +28,9 @@ const (
 type Options struct {
 	// Upstream is the URL of an HTTP server's MCP endpoint.
 	Upstream string
-	// Path is where the proxy serves MCP. Empty means the upstream's path.
+	// Stdio describes a stdio server. Give either its Command or Upstream.
+	Stdio stdio.Options
+	// Path is where the proxy serves MCP. Empty means the upstream's path, or /mcp.
 	Path           string
 	Readiness      Readiness
 	DrainTimeout   time.Duration
@@ -38,6 +42,7 @@ type Options struct {
 // DefaultOptions returns the options of a proxy that lacks only its server.
 func DefaultOptions() Options {
 	return Options{
+		Stdio:        stdio.Options{Isolation: stdio.PerSession, MaxSessions: 128, IdleTimeout: 10 * time.Minute, Stderr: os.Stderr},
 		Readiness:    ReadinessMCP,
 		DrainTimeout: 30 * time.Second,
 		Limits:       mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
@@ -49,12 +54,18 @@ const maxMessageBytesCeiling = 1 << 30
 
 func (o Options) validate() error {
 	switch {
-	case o.Upstream == "":
+	case (o.Upstream == "") == (len(o.Stdio.Command) == 0):
 		return errors.New("give the server: either --upstream URL or -- COMMAND")
 	case o.Path != "" && (!strings.HasPrefix(o.Path, "/") || strings.ContainsAny(o.Path, "?#")):
 		return fmt.Errorf("--path %q must start with / and have no query", o.Path)
 	case o.Readiness != ReadinessMCP && o.Readiness != ReadinessProxy:
 		return fmt.Errorf("--readiness %q must be %s or %s", o.Readiness, ReadinessMCP, ReadinessProxy)
+	case o.Stdio.Isolation != stdio.PerSession && o.Stdio.Isolation != stdio.Shared:
+		return fmt.Errorf("--isolation %q must be %s or %s", o.Stdio.Isolation, stdio.PerSession, stdio.Shared)
+	case o.Stdio.MaxSessions < 1:
+		return errors.New("--max-sessions must be at least 1")
+	case o.Stdio.IdleTimeout <= 0:
+		return errors.New("--idle-timeout must be positive")
 	case o.DrainTimeout < 0:
 		return errors.New("--drain-timeout must not be negative")
 	case o.Limits.MaxBytes < 1 || o.Limits.MaxBytes > maxMessageBytesCeiling:

@@ -2,24 +2,11 @@
 package proxy
 
 import (
-	"cmp"
-	"context"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-
-	"github.com/outrigger-mcp/outrigger/internal/proxy/upstream"
-	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
 )
-
-// backend speaks Streamable HTTP for the server, with session IDs of its own. It takes a request's
-// body from mcp.PayloadOf.
-type backend interface {
-	http.Handler
-	Check(ctx context.Context) proxyconfig.Status
-	Close()
-}
 
 // Proxy is a configured proxy, which can be served once.
 type Proxy struct {
@@ -56,16 +43,6 @@ func New(opts Options) (*Proxy, error) {
 
 // Path returns the path at which the proxy serves MCP.
 func (p *Proxy) Path() string { return p.opts.Path }
-
-func (p *Proxy) chooseBackend() error {
-	target, err := parseUpstream(p.opts.Upstream)
-	if err != nil {
-		return err
-	}
-	p.opts.Path = cmp.Or(p.opts.Path, target.Path)
-	p.backend = upstream.New(target, p.opts.Path, p.opts.Logger)
-	return nil
-}
 
 // handler builds the chain. A request passes through it from the last line to the first.
 func (p *Proxy) handler(onLoopback bool) http.Handler {

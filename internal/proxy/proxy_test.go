@@ -267,6 +267,10 @@ func TestBadOptionsNameTheirFlag(t *testing.T) {
 	for flag, spoil := range map[string]func(*Options){
 		"--upstream URL":      func(o *Options) { o.Upstream = "" },
 		"--upstream must":     func(o *Options) { o.Upstream = "localhost:8080" },
+		"either":              func(o *Options) { o.Stdio.Command = []string{"server"} },
+		"--isolation":         func(o *Options) { o.Stdio.Isolation = "shared" },
+		"--max-sessions":      func(o *Options) { o.Stdio.MaxSessions = 0 },
+		"--idle-timeout":      func(o *Options) { o.Stdio.IdleTimeout = 0 },
 		"--path":              func(o *Options) { o.Path = "mcp" },
 		"--readiness":         func(o *Options) { o.Readiness = "tcp" },
 		"--drain-timeout":     func(o *Options) { o.DrainTimeout = -1 },

@@ -1,0 +1,46 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/upstream"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+// backend speaks Streamable HTTP for the server, with session IDs of its own. It takes a request's
+// body from mcp.PayloadOf.
+type backend interface {
+	http.Handler
+	Check(ctx context.Context) proxyconfig.Status
+	Close()
+}
+
+func (p *Proxy) chooseBackend() error {
+	if p.opts.Upstream == "" {
+		p.opts.Path = cmp.Or(p.opts.Path, names.DefaultPath)
+		bridge := stdio.New(p.opts.Stdio, p.opts.Limits, p.opts.Logger)
+		p.backend = bridge
+		p.metrics.MustRegister(
+			countGauge("outrigger_proxy_stdio_sessions", "Open sessions of the stdio server.", bridge.Sessions),
+			countGauge("outrigger_proxy_stdio_processes", "Running processes of the stdio server.", bridge.Processes),
+		)
+		return nil
+	}
+	target, err := parseUpstream(p.opts.Upstream)
+	if err != nil {
+		return err
+	}
+	p.opts.Path = cmp.Or(p.opts.Path, target.Path)
+	p.backend = upstream.New(target, p.opts.Path, p.opts.Logger)
+	return nil
+}
+
+func countGauge(name, help string, count func() int) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) })
+}

@@ -1,0 +1,157 @@
+// Package stdio is the proxy's backend for a server that speaks on its standard streams. It serves
+// that server over Streamable HTTP, in both eras of the protocol.
+//
+// A link is one process with its calls in flight. A session of the older era has a private link or
+// joins the shared one, and all stateless requests use a third kind. Each kind has a router, which
+// decides where the messages go that are not responses. A stream carries them to one HTTP reply.
+package stdio
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// Isolation says whether sessions share a process.
+type Isolation string
+
+// The kinds of isolation.
+const (
+	PerSession Isolation = "PerSession"
+	Shared     Isolation = "Shared"
+)
+
+// Options configure a Bridge.
+type Options struct {
+	Command     []string
+	Isolation   Isolation
+	MaxSessions int
+	IdleTimeout time.Duration
+	// Stderr receives the server's standard error. Several processes write to it at once.
+	Stderr io.Writer
+}
+
+// Bridge serves requests, which carry an mcp.Payload, from the processes of one server.
+type Bridge struct {
+	opts     Options
+	log      *slog.Logger
+	launcher *launcher
+	prober   *prober
+	// shared serves sessions under Shared isolation, and stateless all requests without a session.
+	shared, stateless *resident
+	toolHeaders       toolHeaders
+	// slots has an element for each private process, until that is gone for good.
+	slots chan struct{}
+
+	mu sync.Mutex
+	// sessions has a nil entry for a session that is being opened.
+	sessions map[string]*session
+}
+
+// New returns a Bridge. It starts no process until it is checked or asked, and serves stateless and
+// shared traffic only once Check has run.
+func New(opts Options, limits mcp.Limits, log *slog.Logger) *Bridge {
+	b := &Bridge{
+		opts: opts, log: log, launcher: newLauncher(opts, limits, log),
+		slots: make(chan struct{}, opts.MaxSessions), sessions: map[string]*session{},
+	}
+	b.prober = newProber(b.launcher)
+	b.shared = &resident{start: b.startShared}
+	b.stateless = &resident{start: b.startStateless}
+	return b
+}
+
+func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	payload := mcp.PayloadOf(r)
+	switch {
+	case !payload.Endpoint:
+		http.NotFound(w, r)
+	case r.Method == http.MethodPost:
+		b.servePost(w, r, payload)
+	case r.Method != http.MethodGet && r.Method != http.MethodDelete || r.Header.Get(mcp.HeaderSessionID) == "":
+		w.Header().Set("Allow", http.MethodPost)
+		mcp.WriteError(w, r, http.StatusMethodNotAllowed, mcp.CodeInvalidRequest, "use POST, or GET and DELETE with a session")
+	default:
+		b.serveSession(w, r)
+	}
+}
+
+func (b *Bridge) servePost(w http.ResponseWriter, r *http.Request, payload *mcp.Payload) {
+	if !mcp.HasMediaType(r.Header, mcp.MediaJSON) {
+		mcp.WriteError(w, r, http.StatusUnsupportedMediaType, mcp.CodeInvalidRequest, "the Content-Type must be "+mcp.MediaJSON)
+		return
+	}
+	stateless := r.Header.Get(mcp.HeaderProtocolVersion) >= mcp.FirstStatelessVersion && r.Header.Get(mcp.HeaderSessionID) == ""
+	for _, m := range payload.Messages {
+		version, err := declaredVersion(m)
+		if err != nil {
+			mcp.WriteError(w, r, http.StatusBadRequest, mcp.CodeInvalidParams, err.Error())
+			return
+		}
+		stateless = stateless || version >= mcp.FirstStatelessVersion
+	}
+	switch first, single := payload.Single(); {
+	case single && first.IsRequest() && first.Method == mcp.MethodInitialize && first.Meta().Get(mcp.MetaProtocolVersion) == nil:
+		b.serveInitialize(w, r, first)
+	case stateless:
+		b.serveStateless(w, r, payload)
+	default:
+		b.serveSession(w, r)
+	}
+}
+
+// declaredVersion returns the revision that a request names. It fails unless the server is sure to
+// read the fields by which the bridge tells callers apart just as the bridge does.
+func declaredVersion(m mcp.Message) (string, error) {
+	if m.Method == mcp.MethodCancelled {
+		_, err := m.Params.Lookup("requestId")
+		return "", err
+	}
+	if m.Method == mcp.MethodSubscribe || m.Method == mcp.MethodUnsubscribe {
+		if _, err := m.Params.Lookup("uri"); err != nil {
+			return "", err
+		}
+	}
+	meta, err := m.Params.Lookup("_meta")
+	if err != nil || !m.IsRequest() {
+		return "", err
+	}
+	if _, err := meta.Lookup(mcp.MetaProgressToken); err != nil {
+		return "", err
+	}
+	version, err := meta.Lookup(mcp.MetaProtocolVersion)
+	return version.Text(), err
+}
+
+// Sessions returns the number of open sessions.
+func (b *Bridge) Sessions() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.sessions)
+}
+
+// Processes returns the number of the server's processes that have been started and are not yet gone.
+func (b *Bridge) Processes() int { return b.launcher.count() }
+
+// Close ends every process, and returns when they are gone.
+func (b *Bridge) Close() { b.launcher.close() }
+
+// await returns nil when ready is closed, or ctx's error.
+func await(ctx context.Context, ready <-chan struct{}) error {
+	select {
+	case <-ready:
+		return nil
+	default:
+	}
+	select {
+	case <-ready:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,93 @@
+package process
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"log/slog"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+const (
+	readBuffer  = 32 << 10
+	loggedBytes = 512
+)
+
+// Read shows each message of the server to handle, until its output ends. A message is valid only
+// during the call. A response that is past a limit, or is not JSON, is shown as an error response,
+// so that its caller does not wait for ever. Other lines are logged and skipped.
+func (p *Process) Read(log *slog.Logger, handle func(mcp.Message)) {
+	defer p.readers.Done()
+	defer p.Stop()
+	reader := bufio.NewReaderSize(p.stdout, readBuffer)
+	for {
+		line, oversized, end := readLine(reader, p.config.Limits.MaxBytes)
+		line = bytes.TrimPrefix(bytes.TrimSpace(line), []byte("\uFEFF"))
+		if oversized != nil {
+			p.refuse(oversized, mcp.TooLarge(p.config.Limits.MaxBytes), log, handle)
+		} else if len(line) > 0 {
+			p.parse(line, log, handle)
+		}
+		if end {
+			return
+		}
+	}
+}
+
+// readLine returns the next line, or only its outline if it is longer than limit.
+func readLine(reader *bufio.Reader, limit int) (line []byte, oversized *outline, end bool) {
+	var pieces [][]byte
+	for size := 0; ; {
+		piece, err := reader.ReadSlice('\n')
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if size += len(piece); size > limit+len("\n") && oversized == nil {
+			oversized = outlineOf(pieces...)
+			pieces = nil
+		}
+		switch {
+		case oversized != nil:
+			oversized.add(piece)
+		case more:
+			pieces = append(pieces, bytes.Clone(piece))
+		case pieces != nil:
+			line = bytes.Join(append(pieces, piece), nil)
+		default:
+			line = piece
+		}
+		if !more {
+			return line, oversized, err != nil
+		}
+	}
+}
+
+func (p *Process) parse(line []byte, log *slog.Logger, handle func(mcp.Message)) {
+	messages, _, err := mcp.Parse(line, p.config.Limits.MaxNesting)
+	for _, m := range messages {
+		handle(m)
+	}
+	if err == nil {
+		return
+	}
+	o := outlineOf(line)
+	if _, ok := o.message(); ok {
+		p.refuse(o, err, log, handle)
+		return
+	}
+	log.Warn("Skipped output that is not an MCP message", "output", string(line[:min(len(line), loggedBytes)]))
+}
+
+// refuse tells whoever waits for a message that it will not come.
+func (p *Process) refuse(o *outline, reason error, log *slog.Logger, handle func(mcp.Message)) {
+	log.Warn("Refused a message from the server", "reason", reason)
+	m, ok := o.message()
+	if !ok || m.ID == nil {
+		return
+	}
+	refusal := mcp.NewError(m.ID, mcp.CodeInternal, "the server's message is "+reason.Error())
+	if m.IsRequest() {
+		_ = p.Send(refusal) // fails only if the process is past caring
+		return
+	}
+	handle(mcp.Message{Raw: refusal, ID: refusal.Get("id"), Error: refusal.Get("error")})
+}

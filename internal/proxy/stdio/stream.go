@@ -1,0 +1,201 @@
+package stdio
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// queueOverhead is charged for each queued message, so that tiny ones are bounded too.
+const queueOverhead = 64
+
+var errUnanswered = errors.New("the request ended before the server answered; it may have run")
+
+// stream queues the messages of one HTTP reply. A nil stream takes nothing. The link's lock must be
+// held, except in serve, response and close.
+type stream struct {
+	link *link
+	w    http.ResponseWriter
+	wake chan struct{}
+	// acceptsEvents reports whether the client can take anything but responses.
+	acceptsEvents bool
+
+	calls []*call
+	// awaited counts the responses still to come. The stream ends when there are none.
+	awaited      int
+	queue        []mcp.Value
+	needsEvents  bool
+	closed       bool
+	unread       int
+	waitingSince time.Time
+}
+
+// newStream opens the stream for the reply to r. Both arguments are nil if the bridge itself reads it.
+func (k *link) newStream(w http.ResponseWriter, r *http.Request) *stream {
+	s := &stream{link: k, w: w, wake: make(chan struct{}, 1), acceptsEvents: r != nil && mcp.AcceptsEvents(r.Header)}
+	k.streams[s] = struct{}{}
+	return s
+}
+
+func (s *stream) expect(c *call) {
+	if s != nil {
+		s.calls = append(s.calls, c)
+		s.awaited++
+	}
+}
+
+// answer queues a response that the bridge gives in the server's place.
+func (s *stream) answer(response mcp.Value) {
+	s.awaited++
+	s.respond(response)
+}
+
+// respond queues an awaited response. Nil means that it will not come.
+func (s *stream) respond(response mcp.Value) {
+	if s == nil || s.closed {
+		return
+	}
+	s.awaited--
+	if response != nil {
+		s.push(response)
+	}
+	signal(s.wake)
+}
+
+func (s *stream) isListening() bool { return s != nil && s.acceptsEvents && !s.closed && s.awaited > 0 }
+
+// notify queues a request or a notification, and reports whether the stream could take it.
+func (s *stream) notify(message mcp.Value) bool {
+	if !s.isListening() {
+		return false
+	}
+	s.needsEvents = true
+	s.push(message)
+	signal(s.wake)
+	return true
+}
+
+func (s *stream) push(message mcp.Value) {
+	if s.unread == 0 {
+		s.waitingSince = time.Now()
+	}
+	s.queue = append(s.queue, message)
+	s.unread += len(message) + queueOverhead
+	s.link.unread += len(message) + queueOverhead
+}
+
+// abort discards the queue, and interrupts a write that is stuck.
+func (s *stream) abort() {
+	s.discard()
+	signal(s.wake)
+	if s.w != nil {
+		_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now()) // else the write's own deadline ends it
+	}
+}
+
+func (s *stream) discard() {
+	s.link.release(s.unread)
+	s.closed, s.queue, s.unread = true, nil, 0
+	delete(s.link.streams, s)
+}
+
+// close ends the stream. Its unanswered calls become orphans, and are shown to left if that is set.
+func (s *stream) close(left func(*call)) {
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	s.discard()
+	for _, c := range s.calls {
+		if c.out == s {
+			s.link.orphan(c)
+			if left != nil {
+				left(c)
+			}
+		}
+	}
+}
+
+// delivery is what a stream has ready to be written.
+type delivery struct {
+	messages    []mcp.Value
+	size        int
+	last        bool
+	needsEvents bool
+}
+
+// next waits for a delivery. The one before it, of the given size, has been written.
+func (s *stream) next(ctx context.Context, written int) (delivery, error) {
+	if written > 0 {
+		s.link.mu.Lock()
+		if !s.closed {
+			s.link.release(written)
+			s.unread, s.waitingSince = s.unread-written, time.Now()
+		}
+		s.link.mu.Unlock()
+	}
+	for {
+		select {
+		case <-s.wake:
+		case <-ctx.Done():
+			return delivery{}, errUnanswered
+		}
+		s.link.mu.Lock()
+		d, closed := delivery{s.queue, s.unread, s.awaited == 0, s.needsEvents}, s.closed
+		ready := d.last || s.acceptsEvents && len(d.messages) > 0
+		if ready {
+			s.queue = nil
+		}
+		s.link.mu.Unlock()
+		if closed {
+			return delivery{}, errUnanswered
+		}
+		if ready {
+			return d, nil
+		}
+	}
+}
+
+// response waits for the only message of a stream that accepts no events.
+func (s *stream) response(ctx context.Context) (mcp.Value, error) {
+	d, err := s.next(ctx, 0)
+	if err != nil || len(d.messages) == 0 {
+		return nil, errUnanswered
+	}
+	return d.messages[0], nil
+}
+
+// serve writes the reply to a POST: as JSON if only responses came, else as events. The status is
+// held back until the first message, since statusOf derives it from a lone response.
+func (s *stream) serve(r *http.Request, statusOf func(mcp.Value) int) {
+	d, err := s.next(r.Context(), 0)
+	switch {
+	case err != nil:
+		mcp.WriteError(s.w, r, http.StatusBadGateway, mcp.CodeInternal, err.Error())
+	case len(d.messages) == 0 && !s.acceptsEvents:
+		s.w.WriteHeader(http.StatusAccepted)
+	case !d.last || d.needsEvents || len(d.messages) == 0:
+		s.serveEvents(r.Context(), d)
+	case mcp.PayloadOf(r).Batch:
+		mcp.WriteJSON(s.w, http.StatusOK, mcp.Array(d.messages))
+	default:
+		mcp.WriteJSON(s.w, statusOf(d.messages[0]), d.messages[0])
+	}
+}
+
+func (s *stream) serveEvents(ctx context.Context, d delivery) {
+	mcp.SetEventHeaders(s.w.Header())
+	s.w.WriteHeader(http.StatusOK)
+	for err := error(nil); err == nil; d, err = s.next(ctx, d.size) {
+		for _, message := range d.messages {
+			if _, err := s.w.Write(mcp.AppendEvent(nil, message)); err != nil {
+				return
+			}
+		}
+		if d.last {
+			return
+		}
+		_ = http.NewResponseController(s.w).Flush() // a failure ends ctx
+	}
+}
