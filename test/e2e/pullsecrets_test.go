@@ -32,7 +32,7 @@ func TestServiceAccountsPullSecretsAreKeptBesideTheDefault(t *testing.T) {
 	wantEcho(t, ns.waitReady("team").Status.Address.URL)
 	ns.waitRollout("team")
 
-	want := []corev1.LocalObjectReference{{Name: "team-registry"}, {Name: defaultPullSecret}}
+	want := []corev1.LocalObjectReference{{Name: defaultPullSecret}, {Name: "team-registry"}}
 	if diff := cmp.Diff(want, ns.pods("")[0].Spec.ImagePullSecrets); diff != "" {
 		t.Error(diff)
 	}
