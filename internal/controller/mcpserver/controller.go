@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,6 +64,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	switch {
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: conflictDelay}, nil
+	case isNamespaceTerminating(err):
+		return reconcile.Result{}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	case seen.problem != nil && seen.problem.retry != nil:
@@ -112,7 +115,7 @@ func applyProblem(err error, seen *observation) error {
 	case errors.As(err, &clash):
 		seen.poll = true
 		return unavailable(clash.Kind, fmt.Sprintf("%v; remove it, or give this MCPServer another name", clash), nil)
-	case !errors.As(err, &refused) || apierrors.IsConflict(err):
+	case !errors.As(err, &refused) || apierrors.IsConflict(err) || isNamespaceTerminating(err):
 		return err
 	case apierrors.IsInvalid(err):
 		return invalid("the API server refuses the %s made from this spec: %v", refused.Kind, refused.Err)
@@ -120,6 +123,11 @@ func applyProblem(err error, seen *observation) error {
 		return unavailable(refused.Kind, fmt.Sprintf("the %s is not admitted: %v", refused.Kind, refused.Err), err)
 	}
 	return err
+}
+
+// isNamespaceTerminating is true while a namespace's deletion has taken the children but not yet the server.
+func isNamespaceTerminating(err error) bool {
+	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
 func (r *reconciler) writeStatus(ctx context.Context, server *v1alpha1.MCPServer, next v1alpha1.MCPServerStatus) error {
