@@ -45,6 +45,8 @@ type Bridge struct {
 	// shared serves sessions under Shared isolation, and stateless all requests without a session.
 	shared, stateless *resident
 	toolHeaders       toolHeaders
+	// pingTimeout is how long a shared process with nothing to do may take to answer.
+	pingTimeout time.Duration
 	// slots has an element for each private process, until that is gone for good.
 	slots chan struct{}
 
@@ -57,7 +59,7 @@ type Bridge struct {
 // shared traffic only once Check has run.
 func New(opts Options, limits mcp.Limits, log *slog.Logger) *Bridge {
 	b := &Bridge{
-		opts: opts, log: log, launcher: newLauncher(opts, limits, log),
+		opts: opts, log: log, launcher: newLauncher(opts, limits, log), pingTimeout: 30 * time.Second,
 		slots: make(chan struct{}, opts.MaxSessions), sessions: map[string]*session{},
 	}
 	b.prober = newProber(b.launcher)

@@ -14,8 +14,6 @@ import (
 const (
 	// restInterval is the time between probes of a healthy server of which no process is running.
 	restInterval = 5 * time.Minute
-	// pingTimeout is how long a shared process with nothing to do may take to answer.
-	pingTimeout = 30 * time.Second
 
 	firstProbeRetry = time.Second
 	lastProbeRetry  = 30 * time.Second
@@ -92,7 +90,7 @@ func (b *Bridge) ping(ctx context.Context, r *resident, method string, params mc
 	if k == nil || k.isWorking() {
 		return
 	}
-	limited, cancel := context.WithTimeout(ctx, pingTimeout)
+	limited, cancel := context.WithTimeout(ctx, b.pingTimeout)
 	defer cancel()
 	if _, err := k.ask(limited, method, params); errors.Is(err, errUnanswered) && ctx.Err() == nil && !k.isWorking() {
 		k.log.Warn("Ending a process that does not answer")

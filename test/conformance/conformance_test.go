@@ -1,0 +1,184 @@
+// Package conformance runs the official MCP conformance suite against the Go SDK's conformance
+// server, through the proxy. It needs Node 22 or later and npm on PATH, which `make test` provides.
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxy"
+)
+
+const (
+	suite         = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
+	serverPackage = "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"
+	// hasty is a scenario that waits only half a second for some replies, which a busy machine can miss.
+	hasty = "server-stateless"
+)
+
+func TestConformance(t *testing.T) {
+	installSuite(t)
+	server := filepath.Join(t.TempDir(), "everything-server")
+	run(t, "go", "build", "-o", server, serverPackage)
+
+	for _, revision := range []struct {
+		version  string
+		scored   int
+		unscored []string
+	}{
+		{mcp.LastSessionVersion, 30, nil},
+		{mcp.FirstStatelessVersion, 37, []string{"http-header-validation", "http-custom-header-server-validation"}},
+	} {
+		for _, transport := range []string{"http", "stdio"} {
+			t.Run(transport+"/"+revision.version, func(t *testing.T) {
+				opts := proxy.DefaultOptions()
+				if transport == "stdio" {
+					opts.Stdio.Command = []string{server}
+				} else {
+					opts.Upstream = startHTTPServer(t, server, revision.version >= mcp.FirstStatelessVersion)
+				}
+				scored, unscored := runSuite(t, startProxy(t, opts), revision.version)
+				passed := 0
+				for name, ok := range scored {
+					if ok {
+						passed++
+					} else {
+						t.Errorf("%s failed", name)
+					}
+				}
+				if passed != revision.scored {
+					t.Errorf("%d of %d scenarios passed, want %d", passed, len(scored), revision.scored)
+				}
+				for _, name := range revision.unscored {
+					if !unscored[name] {
+						t.Errorf("%s failed, or did not run", name)
+					}
+				}
+			})
+		}
+	}
+}
+
+var (
+	outcomeLine  = regexp.MustCompile(`(?m)^[✓✗] (\S+): (\d+) passed, (\d+) failed`)
+	unscoredLine = regexp.MustCompile(`(?m)^  [✓✗] (\S+) \(`)
+)
+
+// runSuite returns whether each scenario passed. The suite's exit code would miss the unscored ones.
+func runSuite(t *testing.T, url, version string) (scored, unscored map[string]bool) {
+	t.Helper()
+	output, _ := exec.CommandContext(t.Context(), "node", suite, "server", "--url", url, "--requirements", version).CombinedOutput()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%s", output)
+		}
+	})
+	_, summary, _ := strings.Cut(string(output), "=== SUMMARY ===")
+	scored, unscored = map[string]bool{}, map[string]bool{}
+	for _, match := range outcomeLine.FindAllStringSubmatch(summary, -1) {
+		scored[match[1]] = match[2] != "0" && match[3] == "0"
+	}
+	for _, match := range unscoredLine.FindAllStringSubmatch(summary, -1) {
+		unscored[match[1]] = scored[match[1]]
+		delete(scored, match[1])
+	}
+	if passed, ran := scored[hasty]; ran && !passed {
+		t.Logf("%s failed, and runs once more", hasty)
+		run(t, "node", suite, "server", "--url", url, "--scenario", hasty, "--spec-version", version)
+		scored[hasty] = true
+	}
+	return scored, unscored
+}
+
+func installSuite(t *testing.T) {
+	t.Helper()
+	var major int
+	if _, err := fmt.Sscanf(run(t, "node", "--version"), "v%d", &major); err != nil || major < 22 {
+		t.Fatalf("the suite needs Node 22 or later, not %d: use `make test`", major)
+	}
+	const stamp = "node_modules/installed-from.json"
+	lock, err := os.ReadFile("package-lock.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if installed, _ := os.ReadFile(stamp); !bytes.Equal(installed, lock) {
+		run(t, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline")
+		if err := os.WriteFile(stamp, lock, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func run(t *testing.T, command ...string) string {
+	t.Helper()
+	output, err := exec.CommandContext(t.Context(), command[0], command[1:]...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, output)
+	}
+	return string(output)
+}
+
+func listen(t *testing.T) net.Listener {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+func startHTTPServer(t *testing.T, server string, stateless bool) string {
+	t.Helper()
+	free := listen(t)
+	_ = free.Close()
+	cmd := exec.CommandContext(t.Context(), server, "-http", free.Addr().String(), fmt.Sprint("-stateless=", stateless))
+	cmd.Stderr = t.Output()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return "http://" + free.Addr().String()
+}
+
+// startProxy returns the proxy's MCP endpoint once it is ready.
+func startProxy(t *testing.T, opts proxy.Options) string {
+	t.Helper()
+	opts.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	p, err := proxy.New(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, admin := listen(t), listen(t)
+	var served sync.WaitGroup
+	served.Go(func() {
+		if err := p.Serve(t.Context(), listener, admin); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(served.Wait)
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if resp, err := http.Get("http://" + admin.Addr().String() + "/readyz"); err == nil {
+			if _ = resp.Body.Close(); resp.StatusCode == http.StatusOK {
+				return "http://" + listener.Addr().String() + p.Path()
+			}
+		}
+	}
+	t.Fatal("the proxy did not become ready")
+	return ""
+}
