@@ -1,0 +1,57 @@
+package integration
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// writes holds every request of the operator that could change something, refused ones too.
+var writes writeLog
+
+type writeLog struct {
+	mu       sync.Mutex
+	requests []string
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (l *writeLog) count(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		if r.Method != http.MethodGet {
+			l.mu.Lock()
+			l.requests = append(l.requests, r.Method+" "+r.URL.Path)
+			l.mu.Unlock()
+		}
+		return next.RoundTrip(r)
+	})
+}
+
+// in returns the writes to a namespace so far, as "METHOD path".
+func (l *writeLog) in(namespace string) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(l.requests), func(r string) bool { return !strings.Contains(r, "/namespaces/"+namespace+"/") })
+}
+
+type lockedBuffer struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (b *lockedBuffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lines = append(b.lines, string(line))
+	return len(line), nil
+}
+
+// with returns the lines that have text.
+func (b *lockedBuffer) with(text string) []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(b.lines), func(line string) bool { return !strings.Contains(line, text) })
+}
