@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -40,6 +41,9 @@ func parseFlags(args []string) (flags, error) {
 	set.StringVar((*string)(&f.Readiness), "readiness", string(f.Readiness), "what /readyz follows: mcp (the check of the server) or proxy")
 	set.DurationVar(&f.DrainTimeout, "drain-timeout", f.DrainTimeout, "how long calls in flight get to finish when the proxy stops")
 	set.StringArrayVar(&f.AllowedOrigins, "allowed-origin", nil, "web `origin` that may call the server; repeatable")
+	set.StringVar(&f.Policy.Manifest, "policy", "", "`file` with an MCPPolicy manifest and the Secrets that it names; reloaded when it changes")
+	set.StringVar(&f.Policy.Rendered, "rendered-policy", "", "policy `file` that the operator writes; while it is missing, nobody is served")
+	set.StringVar(&f.Policy.ServerID, "server-id", "", "the server's `name` in audit lines, and the default audience of ServiceAccount tokens")
 	set.IntVar(&f.Limits.MaxBytes, "max-message-bytes", f.Limits.MaxBytes, "greatest size of a message")
 	set.IntVar(&f.Limits.MaxNesting, "max-nesting", f.Limits.MaxNesting, "greatest depth of a message's JSON")
 	set.StringVar((*string)(&f.Stdio.Isolation), "isolation", string(f.Stdio.Isolation), "stdio: PerSession (a process for each session) or Shared")
@@ -53,6 +57,10 @@ func parseFlags(args []string) (flags, error) {
 		return f, err
 	}
 	f.Stdio.Command = set.Args()
+	// An unset shell variable must not open the server.
+	if set.Changed("policy") && f.Policy.Manifest == "" {
+		return f, errors.New("--policy must name a file")
+	}
 	for _, name := range []string{"isolation", "max-sessions", "idle-timeout"} {
 		if f.Upstream != "" && set.Changed(name) {
 			return f, fmt.Errorf("--%s applies to a stdio server, not to --upstream", name)

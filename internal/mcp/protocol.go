@@ -3,6 +3,7 @@
 package mcp
 
 import (
+	"encoding/base64"
 	"net/http"
 	"strings"
 )
@@ -86,4 +87,15 @@ func AcceptsEvents(h http.Header) bool {
 		}
 	}
 	return false
+}
+
+// DecodeHeader unwraps the value of Mcp-Name or an Mcp-Param header, and reports whether it is well formed.
+func DecodeHeader(value string) (string, bool) {
+	if encoded, ok := strings.CutPrefix(value, "=?base64?"); ok {
+		if encoded, ok = strings.CutSuffix(encoded, "?="); ok {
+			decoded, err := base64.StdEncoding.DecodeString(encoded)
+			return string(decoded), err == nil
+		}
+	}
+	return value, true
 }

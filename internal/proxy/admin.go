@@ -37,6 +37,11 @@ func (p *Proxy) serveReady(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Proxy) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	status := p.health.status()
+	// Readiness does not follow this, or a rollout would keep the pods that have no policy at all.
+	if problem := p.policy.Problem(); problem != "" {
+		status = proxyconfig.Status{Cause: proxyconfig.CausePolicy, Message: problem}
+	}
 	w.Header().Set("Content-Type", mcp.MediaJSON)
-	_ = json.NewEncoder(w).Encode(p.health.status()) // nobody is left to tell
+	_ = json.NewEncoder(w).Encode(status) // nobody is left to tell
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/upstream"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
 )
 
 // origins is a set of web origins, spelled as browsers send them.
@@ -16,12 +18,11 @@ type origins map[string]bool
 func parseOrigins(list []string) (origins, error) {
 	set := origins{}
 	for _, origin := range list {
-		u, err := url.Parse(strings.ToLower(origin))
-		if err != nil || u.Scheme == "" || u.Host == "" || strings.Contains(u.Host, "*") || len(u.Path) > 1 || u.RawQuery != "" {
-			return nil, fmt.Errorf("--allowed-origin %q must be a scheme and a host, such as https://chat.example.com", origin)
+		parsed, err := proxyconfig.ParseOrigin(origin)
+		if err != nil {
+			return nil, fmt.Errorf("--allowed-origin %w", err)
 		}
-		defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-		set[u.Scheme+"://"+strings.TrimSuffix(u.Host, defaultPort)] = true
+		set[parsed] = true
 	}
 	return set, nil
 }
@@ -39,18 +40,38 @@ func (o origins) admits(origin, host string) bool {
 
 func isLoopbackHost(host string) bool { return upstream.IsLoopback((&url.URL{Host: host}).Hostname()) }
 
-// guard keeps foreign web pages out, and lets the allowed ones read their replies.
-func guard(next http.Handler, allowed origins, onLoopback bool) http.Handler {
+// guardPolicy is what guard needs of a policy.
+type guardPolicy interface {
+	AllowsOrigin(origin string) bool
+	AllowsHost(host string) (listed, restricted bool)
+	Refuse(w http.ResponseWriter, r *http.Request, reason policy.Reason, message string)
+}
+
+// noPolicy guards the admin listener, where probes come by the pod's address whatever the policy says.
+type noPolicy struct{}
+
+func (noPolicy) AllowsOrigin(string) bool                    { return false }
+func (noPolicy) AllowsHost(string) (listed, restricted bool) { return false, false }
+
+func (noPolicy) Refuse(w http.ResponseWriter, r *http.Request, _ policy.Reason, message string) {
+	mcp.WriteError(w, r, http.StatusForbidden, mcp.CodeForbidden, message)
+}
+
+// guard keeps foreign web pages out, and lets the allowed ones read their replies. A loopback Host
+// always passes: DNS rebinding cannot produce one, and a port-forward sends it.
+func guard(next http.Handler, allowed origins, rules guardPolicy, onLoopback bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header["Origin"]
+		listed, restricted := rules.AllowsHost(r.Host)
 		switch {
-		case onLoopback && !isLoopbackHost(r.Host):
-			mcp.WriteError(w, r, http.StatusForbidden, mcp.CodeForbidden,
-				fmt.Sprintf("the host %.100q is not allowed: this proxy listens on loopback", r.Host))
+		case restricted && !listed && !isLoopbackHost(r.Host):
+			rules.Refuse(w, r, policy.ReasonHost, fmt.Sprintf("the host %.100q is not among the policy's allowedHosts", r.Host))
+		case onLoopback && !listed && !isLoopbackHost(r.Host):
+			rules.Refuse(w, r, policy.ReasonHost, fmt.Sprintf("the host %.100q is not allowed: this proxy listens on loopback", r.Host))
 		case len(origin) == 0:
 			next.ServeHTTP(w, r)
-		case len(origin) > 1 || !allowed.admits(origin[0], r.Host):
-			mcp.WriteError(w, r, http.StatusForbidden, mcp.CodeForbidden, fmt.Sprintf("the origin %.100q is not allowed", origin[0]))
+		case len(origin) > 1 || !allowed.admits(origin[0], r.Host) && !rules.AllowsOrigin(strings.ToLower(origin[0])):
+			rules.Refuse(w, r, policy.ReasonOrigin, fmt.Sprintf("the origin %.100q is not allowed", origin[0]))
 		default:
 			serveCrossOrigin(next, w, r)
 		}

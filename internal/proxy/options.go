@@ -12,6 +12,7 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
 )
 
@@ -35,6 +36,7 @@ type Options struct {
 	Readiness      Readiness
 	DrainTimeout   time.Duration
 	AllowedOrigins []string
+	Policy         policy.Source
 	Limits         mcp.Limits
 	Logger         *slog.Logger
 }
@@ -43,6 +45,7 @@ type Options struct {
 func DefaultOptions() Options {
 	return Options{
 		Stdio:        stdio.Options{Isolation: stdio.PerSession, MaxSessions: 128, IdleTimeout: 10 * time.Minute, Stderr: os.Stderr},
+		Policy:       policy.Source{Audit: os.Stdout},
 		Readiness:    ReadinessMCP,
 		DrainTimeout: 30 * time.Second,
 		Limits:       mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
@@ -66,6 +69,8 @@ func (o Options) validate() error {
 		return errors.New("--max-sessions must be at least 1")
 	case o.Stdio.IdleTimeout <= 0:
 		return errors.New("--idle-timeout must be positive")
+	case o.Policy.Manifest != "" && o.Policy.Rendered != "":
+		return errors.New("give --policy or --rendered-policy, not both")
 	case o.DrainTimeout < 0:
 		return errors.New("--drain-timeout must not be negative")
 	case o.Limits.MaxBytes < 1 || o.Limits.MaxBytes > maxMessageBytesCeiling:

@@ -6,12 +6,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
 )
 
 // Proxy is a configured proxy, which can be served once.
 type Proxy struct {
 	opts    Options
 	origins origins
+	policy  *policy.Enforcer
 	backend backend
 	health  *health
 	drain   *drain
@@ -29,6 +32,10 @@ func New(opts Options) (*Proxy, error) {
 	}
 	p := &Proxy{opts: opts, origins: allowed, drain: newDrain(), metrics: prometheus.NewRegistry()}
 	if err := p.chooseBackend(); err != nil {
+		return nil, err
+	}
+	p.policy, err = policy.New(policy.Options{Source: opts.Policy, Path: p.opts.Path, Limits: opts.Limits, Logger: opts.Logger}, p.metrics)
+	if err != nil {
 		return nil, err
 	}
 	p.health = newHealth(p.backend.Check, opts.Logger)
@@ -49,7 +56,9 @@ func (p *Proxy) handler(onLoopback bool) http.Handler {
 	var h http.Handler = p.backend
 	h = keepAlive(h, p.opts.Limits)
 	h = p.drain.track(h)
+	h = p.policy.Handler(h)
 	h = readBody(h, p.opts.Path, p.opts.Limits)
-	h = guard(h, p.origins, onLoopback)
+	h = p.policy.Doorstep(h, smallBody)
+	h = guard(h, p.origins, p.policy, onLoopback)
 	return h
 }

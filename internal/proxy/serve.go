@@ -31,11 +31,12 @@ func (p *Proxy) Serve(ctx context.Context, listener, admin net.Listener) error {
 	}
 	server := start(listener, p.handler(isLoopbackListener(listener)))
 	if admin != nil {
-		adminServer := start(admin, guard(p.adminHandler(), nil, isLoopbackListener(admin)))
+		adminServer := start(admin, guard(p.adminHandler(), nil, noPolicy{}, isLoopbackListener(admin)))
 		defer func() { _ = adminServer.Close() }()
 	}
 	var checks sync.WaitGroup
 	checks.Go(func() { p.health.run(running) })
+	checks.Go(func() { p.policy.Run(running) })
 
 	var err error
 	select {

@@ -35,6 +35,7 @@ const (
 	CauseTimeout  Cause = "Timeout"  // connected, but no answer in time
 	CauseProtocol Cause = "Protocol" // the answer is an error, or is not MCP
 	CauseProcess  Cause = "Process"  // a stdio server could not be started, or exited
+	CausePolicy   Cause = "Policy"   // the policy that the pod names is not in force
 )
 
 // ServerInfo is what a server said about itself.

@@ -1,11 +1,9 @@
 package stdio
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 )
@@ -68,7 +66,7 @@ func mirrorsField(h http.Header, header string, value mcp.Value, path ...string)
 		return nil
 	}
 	if len(values) == 1 {
-		if text, ok := decodeHeader(values[0]); ok && spells(text, value) {
+		if text, ok := mcp.DecodeHeader(values[0]); ok && spells(text, value) {
 			return nil
 		}
 	}
@@ -86,16 +84,6 @@ func spells(text string, value mcp.Value) bool {
 		return err == nil && got == want && -(1<<53) < got && got < 1<<53
 	}
 	return !value.IsNull() && text == string(value)
-}
-
-func decodeHeader(value string) (string, bool) {
-	if encoded, ok := strings.CutPrefix(value, "=?base64?"); ok {
-		if encoded, ok = strings.CutSuffix(encoded, "?="); ok {
-			decoded, err := base64.StdEncoding.DecodeString(encoded)
-			return string(decoded), err == nil
-		}
-	}
-	return value, true
 }
 
 func mismatch(h http.Header, header string) *refusal {

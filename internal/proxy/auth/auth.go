@@ -1,0 +1,139 @@
+// Package auth finds out who is calling, from a bearer token or an API key.
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/identity"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+// Reasons for not letting a caller in. No error repeats any part of a credential.
+var (
+	ErrInvalid     = errors.New("the credential is not valid")
+	ErrNotAllowed  = errors.New("is not allowed to call this server")
+	ErrUnavailable = errors.New("the keys of the token's issuer could not be fetched")
+)
+
+// apiKeyIssuer is no URL, so that no provider can have it.
+const apiKeyIssuer = "apiKeys"
+
+// Grant is a credential that has been accepted. It is shared between requests, and never changed.
+type Grant struct {
+	Caller *identity.Caller
+	// Headers describe Caller.
+	Headers http.Header
+	// Expiry is zero for a credential that does not expire.
+	Expiry time.Time
+}
+
+// NewGrant returns the grant of caller.
+func NewGrant(caller *identity.Caller, expiry time.Time) *Grant {
+	return &Grant{Caller: caller, Headers: caller.Headers(), Expiry: expiry}
+}
+
+type digest = [sha256.Size]byte
+
+type apiKey struct {
+	digest digest
+	grant  *Grant
+}
+
+// Authenticator checks credentials against one version of a policy.
+type Authenticator struct {
+	apiKeys   []apiKey
+	verifiers []*verifier
+	remotes   map[keySource]*remoteKeys
+	cache     cache
+}
+
+// New builds an Authenticator for the server with the given ID. It takes over the keys that previous
+// has fetched, so that a policy can change during an issuer's outage. Previous may be nil.
+func New(config *proxyconfig.Authentication, serverID string, previous *Authenticator, log *slog.Logger) (*Authenticator, error) {
+	a := &Authenticator{remotes: map[keySource]*remoteKeys{}}
+	for _, provider := range config.OIDC {
+		source := keySource{issuer: provider.Issuer, jwksURL: provider.JWKSURL, caBundle: provider.CABundle}
+		if previous != nil {
+			a.remotes[source] = cmp.Or(a.remotes[source], previous.remotes[source])
+		}
+		if a.remotes[source] == nil {
+			a.remotes[source] = newRemoteKeys(source.fetch, log.With("issuer", source.issuer))
+		}
+		a.verifiers = append(a.verifiers, providerVerifier(provider.Provider, a.remotes[source]))
+	}
+	if config.ServiceAccounts != nil {
+		v, err := accountVerifier(config.ServiceAccounts, serverID)
+		if err != nil {
+			return nil, fmt.Errorf("authentication.serviceAccounts: %w", err)
+		}
+		a.verifiers = append(a.verifiers, v)
+	}
+	if config.APIKeys != nil {
+		for name, encoded := range config.APIKeys.SHA256 {
+			sum, err := hex.DecodeString(encoded)
+			if err != nil || len(sum) != sha256.Size {
+				return nil, fmt.Errorf("authentication.apiKeys: %q has no SHA-256 digest", name)
+			}
+			caller := &identity.Caller{Authenticator: proxyconfig.AuthenticatorAPIKeys, Issuer: apiKeyIssuer, Subject: name}
+			a.apiKeys = append(a.apiKeys, apiKey{digest(sum), NewGrant(caller, time.Time{})})
+		}
+	}
+	return a, nil
+}
+
+// Authenticate checks a token or a key. Beside ErrNotAllowed it returns who was refused.
+func (a *Authenticator) Authenticate(ctx context.Context, credential string) (*Grant, error) {
+	sum, now := sha256.Sum256([]byte(credential)), time.Now()
+	if grant := a.cache.get(sum, now); grant != nil {
+		return grant, nil
+	}
+	if grant := a.findAPIKey(sum); grant != nil {
+		return grant, nil
+	}
+	grant, err := a.verify(ctx, credential)
+	if err == nil {
+		a.cache.put(sum, grant, now)
+	}
+	return grant, err
+}
+
+// findAPIKey takes the same time whichever key matches, and however nearly.
+func (a *Authenticator) findAPIKey(sum digest) *Grant {
+	found := -1
+	for i := range a.apiKeys {
+		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(a.apiKeys[i].digest[:], sum[:]), i, found)
+	}
+	if found < 0 {
+		return nil
+	}
+	return a.apiKeys[found].grant
+}
+
+// verify asks only the verifiers of the issuer that the token claims, so that it causes no fetch
+// from any other.
+func (a *Authenticator) verify(ctx context.Context, token string) (*Grant, error) {
+	issuer, isToken := claimedIssuer(token)
+	if !isToken {
+		return nil, ErrInvalid
+	}
+	var refused *Grant
+	err := fmt.Errorf("%w: the policy does not name its issuer", ErrInvalid)
+	for _, v := range a.verifiers {
+		if v.issuer != issuer {
+			continue
+		}
+		if refused, err = v.verify(ctx, token); err == nil {
+			break
+		}
+	}
+	return refused, err
+}

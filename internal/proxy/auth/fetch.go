@@ -1,0 +1,99 @@
+package auth
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+const (
+	maxDocumentBytes = 1 << 20
+	maxRedirects     = 5
+)
+
+// keySource says where an issuer's keys come from.
+type keySource struct{ issuer, jwksURL, caBundle string }
+
+func (s keySource) fetch(ctx context.Context) (keySet, error) {
+	client, location := s.client(), s.jwksURL
+	if location == "" {
+		var err error
+		if location, err = s.discover(ctx, client); err != nil {
+			return nil, err
+		}
+	}
+	document, err := get(ctx, client, location)
+	if err != nil {
+		return nil, err
+	}
+	return parseKeys(document)
+}
+
+func (s keySource) client() *http.Client {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	if s.caBundle != "" {
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(s.caBundle))
+	}
+	return &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if len(via) > maxRedirects || !mayLeadTo(via[0].URL.String(), next.URL.String()) {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}
+}
+
+// mayLeadTo keeps a document that came over TLS from pointing to one that does not.
+func mayLeadTo(from, to string) bool {
+	return proxyconfig.IsKeySource(to) && (strings.HasPrefix(to, "https:") || strings.HasPrefix(from, "http:"))
+}
+
+// discover tries OpenID Connect's document, then that of a plain OAuth server (RFC 8414).
+func (s keySource) discover(ctx context.Context, client *http.Client) (jwksURL string, err error) {
+	base := strings.TrimSuffix(s.issuer, "/")
+	document, err := get(ctx, client, base+"/.well-known/openid-configuration")
+	if err != nil {
+		scheme, rest, _ := strings.Cut(base, "://")
+		host, _, _ := strings.Cut(rest, "/")
+		var second error
+		if document, second = get(ctx, client, scheme+"://"+host+"/.well-known/oauth-authorization-server"+rest[len(host):]); second != nil {
+			return "", err
+		}
+	}
+	var metadata struct {
+		Issuer  string `json:"issuer"`
+		JWKSURL string `json:"jwks_uri"`
+	}
+	switch err := json.Unmarshal(document, &metadata); {
+	case err != nil:
+		return "", fmt.Errorf("the issuer's metadata: %w", err)
+	case metadata.Issuer != s.issuer:
+		return "", fmt.Errorf("the issuer calls itself %.200q: the policy must spell it the same way", metadata.Issuer)
+	case !mayLeadTo(s.issuer, metadata.JWKSURL):
+		return "", fmt.Errorf("the issuer's jwks_uri %.200q is not an https URL: set jwksURL", metadata.JWKSURL)
+	}
+	return metadata.JWKSURL, nil
+}
+
+func get(ctx context.Context, client *http.Client, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s: %s", url, response.Status)
+	}
+	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxDocumentBytes))
+}

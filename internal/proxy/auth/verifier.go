@@ -1,0 +1,160 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/glob"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/identity"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+const (
+	defaultGroupsClaim   = "groups"
+	accountSubjectPrefix = "system:serviceaccount:"
+	accountsGroup        = "system:serviceaccounts"
+)
+
+// verifier accepts the tokens of one issuer.
+type verifier struct {
+	name, issuer string
+	audiences    []string
+	keys         oidc.KeySet
+	// complete adds what the claims say to the caller, or refuses it.
+	complete func(caller *identity.Caller, claims map[string]any) error
+}
+
+func providerVerifier(provider proxyconfig.Provider, keys oidc.KeySet) *verifier {
+	return &verifier{
+		name: provider.Name, issuer: provider.Issuer, audiences: provider.Audiences, keys: keys,
+		complete: func(caller *identity.Caller, claims map[string]any) error {
+			caller.Groups = texts(claim(claims, cmp.Or(provider.GroupsClaim, defaultGroupsClaim)))
+			// RFC 9068 has scope; Entra ID and Okta have scp.
+			caller.Scopes = strings.Fields(strings.Join(append(texts(claims["scope"]), texts(claims["scp"])...), " "))
+			return nil
+		},
+	}
+}
+
+func accountVerifier(config *proxyconfig.ServiceAccounts, serverID string) (*verifier, error) {
+	keys, err := parseKeys(config.JWKS)
+	if err != nil {
+		return nil, err
+	}
+	audiences := config.Audiences
+	if len(audiences) == 0 {
+		if serverID == "" {
+			return nil, errors.New("it has no audiences, and the proxy has no --server-id")
+		}
+		audiences = []string{serverID}
+	}
+	return &verifier{
+		name: proxyconfig.AuthenticatorServiceAccounts, issuer: config.Issuer, audiences: audiences, keys: keys,
+		complete: func(caller *identity.Caller, _ map[string]any) error {
+			account, isAccount := strings.CutPrefix(caller.Subject, accountSubjectPrefix)
+			namespace, name, _ := strings.Cut(account, ":")
+			if !isAccount || !glob.Any(config.Allow, namespace+"/"+name) {
+				return fmt.Errorf("%s %w", caller.Subject, ErrNotAllowed)
+			}
+			caller.Groups = []string{accountsGroup, accountsGroup + ":" + namespace}
+			return nil
+		},
+	}, nil
+}
+
+func (v *verifier) verify(ctx context.Context, raw string) (*Grant, error) {
+	keys := &notingKeys{KeySet: v.keys}
+	// The audience is checked below, since there may be several.
+	token, err := oidc.NewVerifier(v.issuer, keys, &oidc.Config{SkipClientIDCheck: true, SupportedSigningAlgs: algorithmNames}).Verify(ctx, raw)
+	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
+	var claims map[string]any
+	switch {
+	case keys.err != nil:
+		return nil, keys.err
+	case expired:
+		return nil, fmt.Errorf("%w: it has expired", ErrInvalid)
+	case err != nil || token.Claims(&claims) != nil:
+		return nil, fmt.Errorf("%w: it is malformed, not valid yet, or not signed with a public-key algorithm", ErrInvalid)
+	case !slices.ContainsFunc(token.Audience, func(audience string) bool { return slices.Contains(v.audiences, audience) }):
+		return nil, fmt.Errorf("%w: its audience must be %s", ErrInvalid, strings.Join(v.audiences, " or "))
+	case token.Subject == "":
+		return nil, fmt.Errorf("%w: it has no subject", ErrInvalid)
+	}
+	caller := &identity.Caller{Authenticator: v.name, Issuer: v.issuer, Subject: token.Subject}
+	err = v.complete(caller, claims)
+	return NewGrant(caller, token.Expiry), err
+}
+
+// notingKeys keeps the error of a key set, which go-oidc turns into text.
+type notingKeys struct {
+	oidc.KeySet
+	err error
+}
+
+func (k *notingKeys) VerifySignature(ctx context.Context, token string) (payload []byte, err error) {
+	payload, k.err = k.KeySet.VerifySignature(ctx, token)
+	return payload, k.err
+}
+
+// algorithms has no HMAC, with which anybody who has the public key could sign.
+var algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+var algorithmNames = func() (names []string) {
+	for _, algorithm := range algorithms {
+		names = append(names, string(algorithm))
+	}
+	return names
+}()
+
+// claimedIssuer reads a token's issuer without verifying anything.
+func claimedIssuer(token string) (issuer string, isToken bool) {
+	parts := strings.SplitN(token, ".", 4)
+	if len(parts) != 3 {
+		return "", false
+	}
+	var claims struct {
+		Issuer string `json:"iss"`
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil {
+		return "", false
+	}
+	return claims.Issuer, true
+}
+
+// claim finds a claim by its whole name, which may be a URL, or else by a path such as realm_access.roles.
+func claim(claims map[string]any, name string) any {
+	if value, found := claims[name]; found {
+		return value
+	}
+	outer, rest, _ := strings.Cut(name, ".")
+	if inner, isObject := claims[outer].(map[string]any); isObject {
+		return claim(inner, rest)
+	}
+	return nil
+}
+
+// texts reads a claim that is a string or a list of them.
+func texts(claim any) (list []string) {
+	values, isList := claim.([]any)
+	if !isList {
+		values = []any{claim}
+	}
+	for _, value := range values {
+		if text, _ := value.(string); text != "" {
+			list = append(list, text)
+		}
+	}
+	return list
+}

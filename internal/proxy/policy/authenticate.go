@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/auth"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/identity"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
+)
+
+const (
+	headerAuthorization = "Authorization"
+	headerAPIKey        = "X-Api-Key"
+)
+
+var anonymous = auth.NewGrant(&identity.Caller{Authenticator: proxyconfig.AuthenticatorNone}, time.Time{})
+
+func (x *exchange) authenticate() (refused *refusal) {
+	if x.policy.authenticator != nil {
+		if x.credential, refused = x.policy.credential(x.request); refused != nil {
+			return refused
+		}
+	}
+	x.grant, refused = x.policy.admit(x.request.Context(), x.credential)
+	return refused
+}
+
+func (v *version) credential(r *http.Request) (string, *refusal) {
+	authorization := r.Header[headerAuthorization]
+	switch {
+	case r.URL.RawQuery != "" && r.URL.Query().Has("access_token"):
+		return "", &refusal{reason: reasonUninspectable, message: "send the token in the Authorization header, never in the URL"}
+	case len(authorization) > 1:
+		return "", &refusal{reason: reasonUninspectable, message: "send one Authorization header"}
+	case len(authorization) == 1:
+		if scheme, token, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return strings.TrimSpace(token), nil
+		}
+	}
+	if v.Authentication.APIKeys != nil {
+		return r.Header.Get(headerAPIKey), nil
+	}
+	return "", nil
+}
+
+// admit may return a grant beside a refusal, to say who was refused.
+func (v *version) admit(ctx context.Context, credential string) (*auth.Grant, *refusal) {
+	switch {
+	case v.Closed != "":
+		// The cause names objects of the cluster, so it is for /status alone.
+		return nil, &refusal{reason: reasonClosed, message: "the server's policy is missing or not valid, so it serves nobody", retryAfter: 5 * time.Second}
+	case v.authenticator == nil:
+		return anonymous, nil
+	case credential == "":
+		return nil, &refusal{reason: reasonNoCredential, message: "this server needs a credential: send Authorization: Bearer and a token or key"}
+	}
+	grant, err := v.authenticator.Authenticate(ctx, credential)
+	switch {
+	case err == nil:
+		return grant, nil
+	case errors.Is(err, auth.ErrNotAllowed):
+		return grant, &refusal{reason: reasonCaller, message: err.Error()}
+	case errors.Is(err, auth.ErrUnavailable):
+		return nil, &refusal{reason: reasonIssuer, message: err.Error(), retryAfter: 10 * time.Second}
+	default:
+		return nil, &refusal{reason: reasonBadCredential, message: err.Error()}
+	}
+}
+
+// removeCredentials leaves them where the policy asks for none: they are then the server's own business.
+func (v *version) removeCredentials(h http.Header) {
+	if v.Authentication == nil {
+		return
+	}
+	delete(h, headerAuthorization)
+	if v.Authentication.APIKeys != nil {
+		delete(h, headerAPIKey)
+	}
+}
+
+// whileAdmitted returns a context for a stream with no end of its own. It ends when the credential
+// expires, or when a new version of the policy would not let the caller in.
+func (e *Enforcer) whileAdmitted(parent context.Context, x *exchange) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(parent)
+	policy, credential, grant := x.policy, x.credential, x.grant
+	go func() {
+		defer cancel()
+		var expired <-chan time.Time
+		if !grant.Expiry.IsZero() {
+			expired = time.After(time.Until(grant.Expiry))
+		}
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-expired:
+				return
+			case <-policy.replaced:
+			}
+			policy = e.current.Load()
+			if again, refusal := policy.admit(ctx, credential); refusal != nil || again.Caller.Key() != grant.Caller.Key() {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}

@@ -1,0 +1,188 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// kind is what a name names.
+type kind int
+
+const (
+	tool kind = iota
+	resource
+	prompt
+	kinds
+)
+
+func (k kind) String() string { return [kinds]string{"tool", "resource", "prompt"}[k] }
+
+const (
+	methodComplete      = "completion/complete"
+	methodListResources = "resources/list"
+	methodListTemplates = "resources/templates/list"
+	methodListPrompts   = "prompts/list"
+)
+
+// knownMethods are those that name tools, resources or prompts.
+var knownMethods = []string{
+	mcp.MethodCallTool, mcp.MethodListTools, mcp.MethodGetPrompt, methodListPrompts, mcp.MethodReadResource, methodListResources,
+	methodListTemplates, mcp.MethodSubscribe, mcp.MethodUnsubscribe, mcp.MethodListen, methodComplete,
+}
+
+// use is a tool, resource or prompt that a message asks for.
+type use struct {
+	message *mcp.Message
+	kind    kind
+	name    string
+	// outcome is set when the answer passes.
+	outcome string
+}
+
+// isCall reports whether the use runs a tool or fetches content.
+func (u *use) isCall() bool {
+	return u.message.Method == mcp.MethodCallTool || u.message.Method == mcp.MethodGetPrompt || u.message.Method == mcp.MethodReadResource
+}
+
+// inspect returns all that r asks for. It refuses a request that a server might read in another way.
+func (v *version) inspect(r *http.Request) (uses []use, refused *refusal) {
+	payload := mcp.PayloadOf(r)
+	err := checkFraming(r, payload)
+	for i := 0; err == nil && i < len(payload.Messages); i++ {
+		uses, err = v.appendUses(uses, &payload.Messages[i])
+	}
+	if err != nil {
+		return uses, &refusal{reason: reasonUninspectable, message: "the request cannot be checked against the policy: " + err.Error()}
+	}
+	return uses, checkMirrors(r.Header, payload, uses)
+}
+
+func checkFraming(r *http.Request, payload *mcp.Payload) error {
+	switch r.Method {
+	case http.MethodPost:
+	case http.MethodGet, http.MethodDelete, http.MethodHead, http.MethodOptions:
+		if len(payload.Raw) > 0 {
+			return errors.New("only a POST may have a body")
+		}
+		return nil
+	default:
+		return errors.New("its HTTP method must be POST, GET or DELETE")
+	}
+	switch {
+	case !isPlainJSON(r.Header["Content-Type"]):
+		return errors.New("its Content-Type must be application/json, in UTF-8")
+	case r.Header["Content-Encoding"] != nil:
+		return errors.New("it must have no Content-Encoding")
+	case !utf8.Valid(payload.Raw):
+		return errors.New("its body is not UTF-8")
+	}
+	return nil
+}
+
+// isPlainJSON rules out a charset such as UTF-7, in which the same bytes spell another name.
+func isPlainJSON(contentType []string) bool {
+	if len(contentType) != 1 {
+		return false
+	}
+	if contentType[0] == mcp.MediaJSON {
+		return true
+	}
+	media, params, err := mime.ParseMediaType(contentType[0])
+	return err == nil && media == mcp.MediaJSON && (len(params) == 0 || len(params) == 1 && strings.EqualFold(params["charset"], "utf-8") &&
+		!strings.Contains(contentType[0], "*"))
+}
+
+func (v *version) appendUses(uses []use, m *mcp.Message) ([]use, error) {
+	if err := checkKeys(m.Raw, "method", "params"); err != nil {
+		return uses, err
+	}
+	var err error
+	add := func(k kind, name mcp.Value, lookupErr error) {
+		if err = cmp.Or(err, lookupErr); err == nil && !name.IsString() {
+			err = fmt.Errorf("%s must name its %s with a string", m.Method, k)
+		}
+		if err == nil {
+			uses = append(uses, use{message: m, kind: k, name: name.Text()})
+		}
+	}
+	switch m.Method {
+	case "":
+	case mcp.MethodCallTool:
+		name, err := lookup(m.Params, "name")
+		add(tool, name, err)
+	case mcp.MethodGetPrompt:
+		name, err := lookup(m.Params, "name")
+		add(prompt, name, err)
+	case mcp.MethodReadResource, mcp.MethodSubscribe:
+		uri, err := lookup(m.Params, "uri")
+		add(resource, uri, err)
+	case methodComplete:
+		// Whatever the reference's type says, a server may go by either member.
+		name, nameErr := lookup(m.Params, "ref", "name")
+		uri, uriErr := lookup(m.Params, "ref", "uri")
+		if err = cmp.Or(nameErr, uriErr); !name.IsNull() || uri.IsNull() {
+			add(prompt, name, nil)
+		}
+		if !uri.IsNull() {
+			add(resource, uri, nil)
+		}
+	case mcp.MethodListen:
+		var uris mcp.Value
+		if uris, err = lookup(m.Params, "notifications", "resourceSubscriptions"); !uris.IsNull() && uris[0] != '[' {
+			err = errors.New("resourceSubscriptions must be a list")
+		}
+		for uri := range uris.Elements() {
+			add(resource, uri, nil)
+		}
+	default:
+		err = v.checkOtherMethod(m.Method)
+	}
+	return uses, err
+}
+
+// checkOtherMethod lets an unknown method pass, unless it may reach what the policy restricts.
+func (v *version) checkOtherMethod(method string) error {
+	for _, known := range knownMethods {
+		if method == known {
+			return nil
+		}
+		if resembles([]byte(method), known) {
+			return fmt.Errorf("the method %.100q must be spelled %s", method, known)
+		}
+	}
+	family, _, _ := strings.Cut(method, "/")
+	for k := range kinds {
+		if v.access[k] != nil && resembles([]byte(family), k.String()+"s") {
+			return fmt.Errorf("the method %.100q is unknown, and may reach any %s", method, k)
+		}
+	}
+	return nil
+}
+
+// checkMirrors compares the headers that repeat the body, since a server may route on them.
+func checkMirrors(h http.Header, payload *mcp.Payload, uses []use) *refusal {
+	mismatch := func(header string) *refusal {
+		return &refusal{reason: reasonHeaderMismatch, message: "the header " + header + " does not match the body"}
+	}
+	for _, method := range h[mcp.HeaderMethod] {
+		if !payload.Is(method) {
+			return mismatch(mcp.HeaderMethod)
+		}
+	}
+	for _, value := range h[mcp.HeaderName] {
+		name, wellFormed := mcp.DecodeHeader(value)
+		for i := range uses {
+			if uses[i].isCall() && (!wellFormed || uses[i].name != name) {
+				return mismatch(mcp.HeaderName)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package proxyconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// PolicyVersion is the version of the policy file. It changes only if a field changes its meaning:
+// a proxy refuses a field that it does not know, and unused fields are left out.
+const PolicyVersion = 1
+
+// MetadataPath is where a proxy with an OIDC policy describes its server, followed by the path of
+// the MCP endpoint (RFC 9728).
+const MetadataPath = "/.well-known/oauth-protected-resource"
+
+// The authenticators that are not named by the user.
+const (
+	AuthenticatorServiceAccounts = "serviceAccounts"
+	AuthenticatorAPIKeys         = "apiKeys"
+	// AuthenticatorNone stands for the callers of a policy that asks for no credentials.
+	AuthenticatorNone = "anonymous"
+)
+
+// Policy is the file that the operator renders from an MCPPolicy. It holds no credential.
+type Policy struct {
+	Version int `json:"version"`
+	// Closed, if set, says why the policy cannot be enforced. Nobody is served.
+	Closed string `json:"closed,omitempty"`
+	// PublicURLs are the addresses at which clients reach servers, by the server's ID.
+	PublicURLs map[string]string `json:"publicURLs,omitempty"`
+	// Authentication is nil if anybody may call.
+	Authentication *Authentication `json:"authentication,omitempty"`
+	Controls
+}
+
+// Authentication lists the ways in.
+type Authentication struct {
+	OIDC            []OIDC           `json:"oidc,omitempty"`
+	ServiceAccounts *ServiceAccounts `json:"serviceAccounts,omitempty"`
+	APIKeys         *APIKeys         `json:"apiKeys,omitempty"`
+}
+
+// Provider describes an OpenID Connect provider.
+type Provider struct {
+	Name        string   `json:"name" yaml:"name"`
+	Issuer      string   `json:"issuer" yaml:"issuer"`
+	Audiences   []string `json:"audiences" yaml:"audiences"`
+	JWKSURL     string   `json:"jwksURL,omitempty" yaml:"jwksURL"`
+	GroupsClaim string   `json:"groupsClaim,omitempty" yaml:"groupsClaim"`
+}
+
+// OIDC is a provider, with the PEM certificates to trust for it instead of the public roots.
+type OIDC struct {
+	Provider
+	CABundle string `json:"caBundle,omitempty"`
+}
+
+// Accounts says whose ServiceAccount tokens are accepted.
+type Accounts struct {
+	// Audiences is empty if the audience is the ID of the server.
+	Audiences []string `json:"audiences,omitempty" yaml:"audiences"`
+	// Allow holds patterns for namespace/name.
+	Allow []string `json:"allow" yaml:"allow"`
+}
+
+// Cluster is what it takes to verify a cluster's tokens.
+type Cluster struct {
+	Issuer string          `json:"issuer"`
+	JWKS   json.RawMessage `json:"jwks"`
+}
+
+// ServiceAccounts accepts the tokens of one cluster.
+type ServiceAccounts struct {
+	Accounts
+	Cluster
+}
+
+// APIKeys accepts fixed keys.
+type APIKeys struct {
+	// SHA256 has the hexadecimal digest of each caller's key.
+	SHA256 map[string]string `json:"sha256"`
+}
+
+// Controls are the parts of a policy that the file and the MCPPolicy have in common.
+type Controls struct {
+	AllowedOrigins []string    `json:"allowedOrigins,omitempty" yaml:"allowedOrigins"`
+	AllowedHosts   []string    `json:"allowedHosts,omitempty" yaml:"allowedHosts"`
+	Tools          *Access     `json:"tools,omitempty" yaml:"tools"`
+	Resources      *Access     `json:"resources,omitempty" yaml:"resources"`
+	Prompts        *Access     `json:"prompts,omitempty" yaml:"prompts"`
+	RateLimits     []RateLimit `json:"rateLimits,omitempty" yaml:"rateLimits"`
+	Audit          Audit       `json:"audit,omitzero" yaml:"audit"`
+}
+
+// Access says who may use which tools, resources or prompts.
+type Access struct {
+	Allow []string `json:"allow,omitzero" yaml:"allow"`
+	Deny  []string `json:"deny,omitempty" yaml:"deny"`
+	Rules []Rule   `json:"rules,omitempty" yaml:"rules"`
+}
+
+// Rule keeps some names for some callers.
+type Rule struct {
+	Names   []string    `json:"names" yaml:"names"`
+	Require Requirement `json:"require" yaml:"require"`
+}
+
+// Requirement describes callers. Each field that is set must hold.
+type Requirement struct {
+	Authenticator string   `json:"authenticator,omitempty" yaml:"authenticator"`
+	Groups        []string `json:"groups,omitzero" yaml:"groups"`
+	Scopes        []string `json:"scopes,omitzero" yaml:"scopes"`
+	Subjects      []string `json:"subjects,omitzero" yaml:"subjects"`
+}
+
+// Whom a rate limit counts for.
+const (
+	PerCaller = "Caller"
+	PerServer = "Server"
+)
+
+// RateLimit bounds the calls of some tools.
+type RateLimit struct {
+	Tools    []string `json:"tools,omitzero" yaml:"tools"`
+	Per      string   `json:"per,omitempty" yaml:"per"`
+	Requests int      `json:"requests" yaml:"requests"`
+	Period   string   `json:"period" yaml:"period"`
+}
+
+// Audit says what is written about each call.
+type Audit struct {
+	Enabled          bool `json:"enabled,omitempty" yaml:"enabled"`
+	IncludeArguments bool `json:"includeArguments,omitempty" yaml:"includeArguments"`
+}
+
+// ClosedPolicy returns the policy that serves nobody.
+func ClosedPolicy(reason string) *Policy { return &Policy{Version: PolicyVersion, Closed: reason} }
+
+// Encode returns the file. Equal policies give equal bytes.
+func (p *Policy) Encode() ([]byte, error) { return json.MarshalIndent(p, "", "  ") }
+
+// DecodePolicy reads a file that Encode wrote. It refuses one that it does not understand in full.
+func DecodePolicy(data []byte) (*Policy, error) {
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return nil, err
+	}
+	if head.Version != PolicyVersion {
+		return nil, fmt.Errorf("its version is %d, and this proxy knows only %d: restart the pod to update the proxy", head.Version, PolicyVersion)
+	}
+	policy := &Policy{}
+	if err := DecodeStrictly(data, policy); err != nil {
+		return nil, fmt.Errorf("%w: restart the pod to update the proxy", err)
+	}
+	if err := policy.Validate(); err != nil {
+		return nil, err
+	}
+	return policy, nil
+}
+
+// DecodeStrictly is json.Unmarshal, but refuses a field that out does not have.
+func DecodeStrictly(data []byte, out any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(out)
+}
