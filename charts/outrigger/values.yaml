@@ -72,6 +72,30 @@ crds:
   # an older schema.
   upgrade: true
 
+# Each injector acts only on pods that ask for it. docs/injection.md describes them.
+injectors:
+  proxy:
+    enabled: true
+  client:
+    enabled: true
+  reshapr:
+    enabled: true
+    # reShapr's own product. A pod can name another with io.reshapr/proxy-image.
+    image: quay.io/reshapr/reshapr-proxy:latest
+  lmcache:
+    enabled: true
+  cacheblend:
+    enabled: true
+
+webhook:
+  # API servers must be able to reach the operator's pods on this port.
+  port: 9443
+  # Off, the operator makes and rotates its own certificate.
+  certManager:
+    enabled: false
+    # Empty makes a self-signed Issuer.
+    issuerRef: {}
+
 rbac:
   # Lets holders of the built-in view, edit and admin roles use Outrigger's resources.
   aggregateToDefaultRoles: true

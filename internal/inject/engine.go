@@ -78,6 +78,15 @@ type Injector struct {
 // proxy because its port is fixed, while the proxy can take another.
 func All() []*Injector { return []*Injector{Reshapr, Proxy, Client, LMCache, CacheBlend} }
 
+// Names returns the names of all injectors.
+func Names() []string {
+	var all []string
+	for _, injector := range All() {
+		all = append(all, injector.Name)
+	}
+	return all
+}
+
 // Requested reports whether the metadata opts in, in a way that can be understood.
 func (i *Injector) Requested(meta *metav1.ObjectMeta) bool {
 	requested, err := i.optIn(meta)

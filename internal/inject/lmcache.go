@@ -9,10 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+const lmcacheKeys engineKeys = "lmcache"
+
 const (
-	lmcacheKeys      engineKeys = "lmcache"
-	annotationPDRole            = "lmcache.ai/pd-role"
-	defaultNIXLPort             = 5558
+	annotationPDRole = "lmcache.ai/pd-role"
+	defaultNIXLPort  = 5558
 )
 
 // LMCache wires a vLLM container to an LMCache engine in its namespace.

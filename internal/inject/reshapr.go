@@ -15,6 +15,9 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
 
+// DefaultReshaprImage is where reShapr publishes its proxy.
+const DefaultReshaprImage = "quay.io/reshapr/reshapr-proxy:latest"
+
 // Reshapr adds reShapr's proxy, which turns REST, GraphQL and gRPC APIs into MCP tools.
 var Reshapr = &Injector{
 	Name:       "reshapr",

@@ -22,7 +22,7 @@ const (
 )
 
 // Skip is a reason with a message that names the cause and the fix.
-type Skip struct {
+type Skip struct { //nolint:errname // An outcome, which is an error only so that an injector can return early.
 	Reason  Reason
 	Message string
 }

@@ -50,6 +50,9 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	if err := mcpserver.Setup(ctx, mgr, mcpserver.Options{Defaults: o.Defaults, Applier: applier, HashKey: hashKey}); err != nil {
 		return fmt.Errorf("set up the MCPServer controller: %w", err)
 	}
+	if err := setUpInjection(mgr, o, applier); err != nil {
+		return err
+	}
 	return mgr.Start(ctx)
 }
 

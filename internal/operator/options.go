@@ -15,7 +15,8 @@ import (
 
 // Options configure the operator.
 type Options struct {
-	Defaults render.Defaults
+	Defaults  render.Defaults
+	Injection InjectionOptions
 	// Namespace is the operator's own, for its lease and its keys.
 	Namespace string
 	// WatchNamespaces are those that it serves. Empty means all.
@@ -28,6 +29,7 @@ type Options struct {
 
 // AddFlags binds the options to flags, and sets their defaults.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.Injection.addFlags(flags)
 	d := &o.Defaults
 	flags.StringVar(&d.ProxyImage, "proxy-image", "outrigger-proxy:latest", "image of the proxy")
 	flags.StringVar((*string)(&d.ProxyPullPolicy), "proxy-image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of the proxy's image")

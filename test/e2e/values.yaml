@@ -2,3 +2,6 @@
 operator:
   # newNamespace creates this Secret, with the password of the tests' registry.
   defaultImagePullSecrets: [default-registry]
+injectors:
+  reshapr:
+    image: outrigger.local/reshapr-stand-in:dev

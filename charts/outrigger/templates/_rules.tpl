@@ -35,6 +35,16 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+{{- if .Values.injectors.lmcache.enabled }}
+- apiGroups: [lmcache.lmcache.ai]
+  resources: [lmcacheengines]
+  verbs: [get]
+{{- end }}
+{{- if .Values.injectors.cacheblend.enabled }}
+- apiGroups: [lmcache.lmcache.ai]
+  resources: [cacheblendengines]
+  verbs: [get]
+{{- end }}
 {{- end }}
 
 {{/* To objects that have no namespace. */}}
@@ -43,6 +53,12 @@
   resources: [customresourcedefinitions]
   resourceNames: {{ include "outrigger.crdNames" . }}
   verbs: [get]
+{{- if include "outrigger.injectors" . }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [{{ include "outrigger.webhookName" . }}]
+  verbs: [get, patch]
+{{- end }}
 {{- end }}
 
 {{/* In its own namespace. Kubernetes cannot limit create to a name. */}}
@@ -64,6 +80,12 @@
   resources: [secrets]
   resourceNames: [outrigger-keys]
   verbs: [get]
+{{- if include "outrigger.injectors" . }}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "outrigger.webhookName" . }}]
+  verbs: [get{{ if not .Values.webhook.certManager.enabled }}, update{{ end }}]
+{{- end }}
 {{- end }}
 
 {{/*

@@ -50,6 +50,15 @@ spec:
             {{- with .Values.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
+            - --injectors={{ include "outrigger.injectors" . }}
+            {{- if include "outrigger.injectors" . }}
+            - --reshapr-image={{ .Values.injectors.reshapr.image }}
+            - --webhook-name={{ include "outrigger.webhookName" . }}
+            - --webhook-bind-address=:{{ .Values.webhook.port }}
+            {{- if .Values.webhook.certManager.enabled }}
+            - --webhook-external-certificate
+            {{- end }}
+            {{- end }}
           env:
             {{- /* A reserved name is left out, since server-side apply refuses a name that is given twice. */}}
             {{- range .Values.operator.env }}
@@ -67,6 +76,13 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
+          {{- if include "outrigger.injectors" . }}
+            - {name: webhook, containerPort: {{ .Values.webhook.port }}}
+          # API servers go on dialling a replica for a moment after it is told to stop.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

@@ -1,0 +1,181 @@
+// Package workload keeps the Services of workloads that ask for a sidecar, and warns about pods that
+// did not get one. It never writes to a workload.
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/outrigger-mcp/outrigger/internal/apply"
+	"github.com/outrigger-mcp/outrigger/internal/inject"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/render"
+)
+
+const (
+	// statusDelay gathers the many status changes of a rollout into one look at the pods.
+	statusDelay = 3 * time.Second
+	// clashRetry is how soon a name that somebody else held is tried again.
+	clashRetry = 15 * time.Second
+)
+
+// Options are what the controllers need beside the manager.
+type Options struct {
+	// Injectors are those that are switched on.
+	Injectors []*inject.Injector
+	Defaults  render.Defaults
+	Applier   *apply.Applier
+}
+
+type reconciler struct {
+	Options
+	kind     client.Object
+	cache    client.Reader
+	live     client.Reader
+	recorder events.EventRecorder
+	reported reported
+}
+
+// Setup adds a controller for each kind of workload.
+func Setup(mgr manager.Manager, options Options) error {
+	for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}} {
+		r := &reconciler{
+			Options:  options,
+			kind:     kind,
+			cache:    mgr.GetClient(),
+			live:     mgr.GetAPIReader(),
+			recorder: mgr.GetEventRecorder(names.Operator),
+			reported: reported{when: map[types.NamespacedName]map[warning]time.Time{}},
+		}
+		err := builder.ControllerManagedBy(mgr).
+			Named("workload-"+strings.ToLower(From(kind).Kind)).
+			For(kind, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+			Watches(kind, handler.Funcs{UpdateFunc: r.podsMayHaveChanged}).
+			Owns(&corev1.Service{}, builder.OnlyMetadata).
+			Owns(&corev1.ConfigMap{}, builder.OnlyMetadata).
+			Complete(r)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// podsMayHaveChanged stands in for a watch on pods. One that missed the webhook has no label to watch
+// for, but the status of its workload changes as it comes and goes.
+func (r *reconciler) podsMayHaveChanged(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	if len(From(e.ObjectNew).Requested(r.Injectors)) > 0 {
+		queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.ObjectNew)}, statusDelay)
+	}
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	object, _ := r.kind.DeepCopyObject().(client.Object)
+	err := r.cache.Get(ctx, req.NamespacedName, object)
+	if apierrors.IsNotFound(err) || (err == nil && object.GetDeletionTimestamp() != nil) {
+		// The garbage collector removes the children.
+		r.reported.due(req.NamespacedName, nil, time.Now())
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	w := From(object)
+	requested := w.Requested(r.Injectors)
+
+	refusals, syncErr := r.sync(ctx, object, requested)
+	observed, observeErr := r.observe(ctx, w, requested)
+	warnings := slices.Concat(w.misplaced(requested), refusals, observed)
+	for _, warning := range r.reported.due(req.NamespacedName, warnings, time.Now()) {
+		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, warning.reason, "Reconcile", "%s", warning.note)
+	}
+
+	switch err := errors.Join(syncErr, observeErr); {
+	case err != nil:
+		return reconcile.Result{}, err
+	case len(refusals) > 0:
+		return reconcile.Result{RequeueAfter: clashRetry}, nil
+	case len(warnings) > 0:
+		return reconcile.Result{RequeueAfter: repeatAfter}, nil
+	default:
+		return reconcile.Result{}, nil
+	}
+}
+
+// sync applies the children. One whose name is taken is left out with those that depend on it, and
+// the others are still applied.
+func (r *reconciler) sync(ctx context.Context, owner client.Object, requested []*inject.Injector) ([]warning, error) {
+	var groups [][]render.Object
+	for _, injector := range requested {
+		groups = append(groups, From(owner).Children(injector, r.Defaults))
+	}
+	var warnings []warning
+	for {
+		var children []apply.Child
+		for _, object := range slices.Concat(groups...) {
+			children = append(children, apply.Child{Object: object})
+		}
+		err := r.Applier.Sync(ctx, owner, children)
+		if refused, ok := errors.AsType[*apply.RefusedError](err); ok && !apierrors.IsConflict(err) {
+			warnings = append(warnings, warningf("ApplyFailed", "%.250s", refused.Error()))
+		}
+		clash, ok := errors.AsType[*apply.ClashError](err)
+		if !ok {
+			return warnings, err
+		}
+		warnings = append(warnings, warningf("NameConflict", "%s, so it is left alone; rename one of the two", clash))
+		for i, group := range groups {
+			if at := slices.IndexFunc(group, func(o render.Object) bool {
+				return o.GetName() == clash.Name && o.GetObjectKind().GroupVersionKind().Kind == clash.Kind
+			}); at >= 0 {
+				groups[i] = group[:at]
+			}
+		}
+	}
+}
+
+// observe looks for what keeps the sidecars from running.
+func (r *reconciler) observe(ctx context.Context, w *Workload, requested []*inject.Injector) ([]warning, error) {
+	sidecars := slices.DeleteFunc(slices.Clone(requested), func(i *inject.Injector) bool { return i != inject.Proxy && i != inject.Reshapr })
+	if len(sidecars) == 0 {
+		return nil, nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
+	if err != nil {
+		return nil, err
+	}
+	var pods corev1.PodList
+	if err := r.live.List(ctx, &pods, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, fmt.Errorf("list the pods: %w", err)
+	}
+	warnings := w.podWarnings(pods.Items, sidecars, r.Defaults.ProxyImage)
+
+	for _, secret := range r.Defaults.PullSecrets {
+		err := r.live.Get(ctx, client.ObjectKey{Namespace: w.Namespace, Name: secret.Name}, apply.Metadata(corev1.SchemeGroupVersion, "Secret"))
+		if apierrors.IsNotFound(err) {
+			warnings = append(warnings, warningf("PullSecretMissing", "the default image pull secret %s does not exist in this namespace; create it", secret.Name))
+		} else if err != nil {
+			return warnings, fmt.Errorf("read the pull secret %s: %w", secret.Name, err)
+		}
+	}
+	return warnings, nil
+}

@@ -1,0 +1,76 @@
+package workload
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/outrigger-mcp/outrigger/internal/inject"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/render"
+)
+
+const kindDeployment = "Deployment"
+
+// Workload is what a Deployment, a StatefulSet and a DaemonSet have in common.
+type Workload struct {
+	*metav1.ObjectMeta
+	Kind     string
+	Selector *metav1.LabelSelector
+	Template *corev1.PodTemplateSpec
+}
+
+// From returns nil for an object of any other kind.
+func From(object client.Object) *Workload {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return &Workload{&o.ObjectMeta, kindDeployment, o.Spec.Selector, &o.Spec.Template}
+	case *appsv1.StatefulSet:
+		return &Workload{&o.ObjectMeta, "StatefulSet", o.Spec.Selector, &o.Spec.Template}
+	case *appsv1.DaemonSet:
+		return &Workload{&o.ObjectMeta, "DaemonSet", o.Spec.Selector, &o.Spec.Template}
+	default:
+		return nil
+	}
+}
+
+// Requested returns those of the injectors that the workload or its pod template asks for. The
+// Deployment of an MCPServer has a controller of its own.
+func (w *Workload) Requested(injectors []*inject.Injector) []*inject.Injector {
+	if _, managed := w.Template.Labels[names.LabelServer]; managed {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(injectors), func(injector *inject.Injector) bool {
+		return !injector.Requested(w.ObjectMeta) && !injector.Requested(&w.Template.ObjectMeta)
+	})
+}
+
+// Children returns what the workload gets beside its pods when it asks for an injector. Each object
+// is of use only if those before it exist.
+func (w *Workload) Children(injector *inject.Injector, defaults render.Defaults) []render.Object {
+	workload := render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}
+	switch {
+	case injector == inject.Proxy:
+		endpoint := inject.ProxyEndpoint(w.Template)
+		return workload.Proxy(endpoint.Port, endpoint.Path, defaults)
+	case injector == inject.Reshapr && w.Kind == kindDeployment:
+		return workload.Reshapr()
+	default:
+		return nil
+	}
+}
+
+// runs reports whether a pod that matches the selector is this workload's, and is not ending.
+func (w *Workload) runs(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return false
+	}
+	if w.Kind == kindDeployment {
+		return owner.Name == w.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	}
+	return owner.UID == w.UID
+}
