@@ -6,9 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -28,7 +30,10 @@ func connectWith(t *testing.T, transport *mcp.StreamableClientTransport, options
 	t.Helper()
 	if transport.HTTPClient == nil {
 		// A pooled connection would lead a new session to the pod of an earlier one.
-		transport.HTTPClient = &http.Client{Transport: &http.Transport{ResponseHeaderTimeout: patience}}
+		transport.HTTPClient = &http.Client{Transport: &http.Transport{
+			DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			ResponseHeaderTimeout: patience,
+		}}
 		t.Cleanup(transport.HTTPClient.CloseIdleConnections)
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "e2e", Version: "1.0.0"}, nil)
