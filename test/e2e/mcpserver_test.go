@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outrigger-mcp/outrigger/internal/names"
@@ -111,9 +113,13 @@ func TestSlowStarterBecomesReadyWithoutARestart(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
 	ns.applyServer("slow", testServerSource+"config: {port: 8080, arguments: [--start-delay=40s]}")
-	ns.waitCondition("slow", "Ready", metav1.ConditionFalse)
-	wantEcho(t, ns.waitReady("slow").Status.Address.URL)
+	server := ns.waitReady("slow")
+	wantEcho(t, server.Status.Address.URL)
 
+	readyAt := meta.FindStatusCondition(server.Status.Conditions, "Ready").LastTransitionTime
+	if after := readyAt.Sub(server.CreationTimestamp.Time); after < 40*time.Second {
+		t.Errorf("the server was Ready after %s, before it could answer", after)
+	}
 	status := ns.pods("")[0].Status
 	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
 		if container.RestartCount > 0 {
