@@ -113,7 +113,7 @@ func TestCheckNamesTheCause(t *testing.T) {
 		{"http://" + closed.Addr().String(), proxyconfig.CausePort, "connection refused"},
 		{reply(404, "text/plain", ""), proxyconfig.CausePath, "at /mcp: a POST there gets HTTP 404"},
 		{reply(200, "text/html", "<p>"), proxyconfig.CausePath, "text/html"},
-		{serve(t, http.RedirectHandler(elsewhere, 307).ServeHTTP), proxyconfig.CausePath, "redirects"},
+		{serve(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP), proxyconfig.CausePath, "redirects"},
 		{secure.URL, proxyconfig.CauseTLS, "unknown authority"},
 		{strings.Replace(secure.URL, "https", "http", 1), proxyconfig.CauseTLS, "expects TLS"},
 		{strings.Replace(elsewhere, "http", "https", 1), proxyconfig.CauseTLS, "handshake"},

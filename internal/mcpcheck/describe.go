@@ -43,7 +43,7 @@ func Describe(ctx context.Context, session *sdk.ClientSession) *proxyconfig.Serv
 			Resources:   offers.Resources != nil,
 			Prompts:     offers.Prompts != nil,
 			Completions: offers.Completions != nil,
-			Logging:     offers.Logging != nil,
+			Logging:     offers.Logging != nil, //nolint:staticcheck // deprecated, but servers still offer it
 		}
 	}
 	if info.Capabilities.Tools {

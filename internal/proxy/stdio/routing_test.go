@@ -81,7 +81,7 @@ func TestAmbiguousTokensAreRefused(t *testing.T) {
 }
 
 func TestADeadProcessFailsItsCallsAtOnce(t *testing.T) {
-	forEachShape(t, func(t *testing.T, shape string, connect func() client) {
+	forEachShape(t, func(_ *testing.T, shape string, connect func() client) {
 		c := connect()
 		waiting := c.call("wait", "begun")
 		waiting.expect(200, "begun")

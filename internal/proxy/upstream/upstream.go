@@ -122,7 +122,7 @@ func Relay(w http.ResponseWriter, resp *http.Response) error {
 		}
 		n, err := resp.Body.Read(buffer[:])
 		if _, writeErr := w.Write(buffer[:n]); writeErr != nil || errors.Is(err, io.EOF) {
-			return nil //nolint:nilerr // the client has gone
+			return nil // the reply is whole, or the client has gone
 		}
 		if err != nil {
 			return err
