@@ -27,6 +27,9 @@ func main() {
 }
 
 func run(args []string) error {
+	if len(args) > 0 && args[0] == "install" {
+		return installPackage(args[1:])
+	}
 	f, err := parseFlags(args)
 	if err != nil {
 		return err

@@ -5,3 +5,10 @@ operator:
 injectors:
   reshapr:
     image: outrigger.local/reshapr-stand-in:dev
+packages:
+  npm:
+    # hack/runtime-images makes both images, and a test serves this registry.
+    image: outrigger.local/node:dev
+    registry: http://10.244.0.1:4873/npm/
+  pypi:
+    image: outrigger.local/python:dev

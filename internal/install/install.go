@@ -1,0 +1,122 @@
+// Package install puts an npm or Python package into a directory, by running that ecosystem's own
+// installer without a shell.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Ecosystem is where a package comes from.
+type Ecosystem string
+
+// The ecosystems.
+const (
+	NPM  Ecosystem = "npm"
+	PyPI Ecosystem = "pypi"
+)
+
+// Request says what to install.
+type Request struct {
+	Ecosystem        Ecosystem
+	Package, Version string
+	// Bin is the package's command to run. If empty, there must be an obvious one.
+	Bin string
+	// AsOf hides later releases. Zero hides none.
+	AsOf time.Time
+	// AllowScripts lets packages run code as they are installed, with the credentials in reach.
+	AllowScripts bool
+	Registry     Registry
+	Dir          string
+	// Output receives what the installer prints, without the credentials.
+	Output io.Writer
+}
+
+// Install installs the package and returns the path of its command.
+func Install(ctx context.Context, request Request) (command string, err error) {
+	if request.Dir, err = filepath.Abs(request.Dir); err != nil {
+		return "", err
+	}
+	// Caches and configuration may hold credentials, so none is left in Dir or behind.
+	scratch, err := os.MkdirTemp("", "outrigger-install-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+
+	j := job{Request: request, scratch: scratch}
+	if request.Registry.CA != "" {
+		j.caFile = filepath.Join(scratch, "ca.crt")
+		if err := os.WriteFile(j.caFile, []byte(request.Registry.CA), 0o600); err != nil {
+			return "", err
+		}
+	}
+	var commands map[string]string
+	if request.Ecosystem == NPM {
+		commands, err = j.npm(ctx)
+	} else {
+		commands, err = j.pypi(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	return choose(commands, request.Bin, request.Package)
+}
+
+type job struct {
+	Request
+	scratch, caFile string
+}
+
+func (j job) run(ctx context.Context, env []string, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = j.scratch, append(os.Environ(), env...)
+	output := j.Registry.redacting(j.Output)
+	cmd.Stdout, cmd.Stderr = output, output
+	err := errors.Join(cmd.Run(), output.Close())
+	if errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("%s is needed to install %s, and is not on the PATH", program, j.Package)
+	} else if err != nil {
+		return fmt.Errorf("%s could not install %s %s: %w", program, j.Package, j.Version, err)
+	}
+	return nil
+}
+
+// choose picks among a package's commands, given as paths by name.
+func choose(commands map[string]string, bin, pkg string) (string, error) {
+	var offered []string
+	for name, path := range commands {
+		if name == bin || bin == "" && (len(commands) == 1 || normalize(name) == normalize(baseName(pkg))) {
+			return path, nil
+		}
+		offered = append(offered, name)
+	}
+	slices.Sort(offered)
+	switch list := strings.Join(offered, ", "); {
+	case len(offered) == 0:
+		return "", fmt.Errorf("%s has no command to run", pkg)
+	case bin == "":
+		return "", fmt.Errorf("%s has several commands: set bin to one of %s", pkg, list)
+	default:
+		return "", fmt.Errorf("%s has no command %q: set bin to one of %s", pkg, bin, list)
+	}
+}
+
+// baseName drops an npm scope and Python extras.
+func baseName(pkg string) string {
+	name, _, _ := strings.Cut(pkg[strings.LastIndex(pkg, "/")+1:], "[")
+	return name
+}
+
+// normalize spells a name as Python's metadata directories do.
+func normalize(name string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune("-_.", r) }), "_")
+}

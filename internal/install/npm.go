@@ -1,0 +1,89 @@
+package install
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func (j job) npm(ctx context.Context) (map[string]string, error) {
+	args := []string{
+		"install", "--prefix=" + j.Dir, "--cache=" + filepath.Join(j.scratch, "cache"),
+		"--ignore-scripts=" + strconv.FormatBool(!j.AllowScripts),
+		"--no-save", "--no-audit", "--no-fund", "--no-update-notifier", "--logs-max=0", "--loglevel=error",
+		// The defaults would keep an unreachable registry from the status for more than a minute.
+		"--fetch-retry-mintimeout=1000", "--fetch-retry-maxtimeout=5000",
+	}
+	if !j.AllowScripts {
+		// Some versions of npm prepare a Git dependency by running its scripts, whatever they were told.
+		args = append(args, "--git="+filepath.Join(j.scratch, "git-dependencies-need-allowInstallScripts"))
+	}
+	if !j.AsOf.IsZero() {
+		args = append(args, "--before="+j.AsOf.UTC().Format(time.RFC3339))
+	}
+	if j.Registry.URL != "" {
+		args = append(args, "--registry="+j.Registry.URL)
+	}
+	if j.caFile != "" {
+		args = append(args, "--cafile="+j.caFile)
+	}
+	if j.Registry.hasCredentials() {
+		file, err := j.writeNPMCredentials()
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "--userconfig="+file)
+	}
+	if err := j.run(ctx, nil, "npm", append(args, "--", j.Package+"@"+j.Version)...); err != nil {
+		return nil, err
+	}
+	return j.npmCommands()
+}
+
+// writeNPMCredentials scopes them to the registry's host, where its tarballs are too.
+func (j job) writeNPMCredentials() (string, error) {
+	_, address, found := strings.Cut(j.Registry.URL, "://")
+	if !found {
+		return "", errNoURL
+	}
+	host, _, _ := strings.Cut(address, "/")
+	setting, value := "_authToken", j.Registry.Token
+	if value == "" {
+		setting, value = "_auth", base64.StdEncoding.EncodeToString([]byte(j.Registry.Username+":"+j.Registry.Password))
+	}
+	file := filepath.Join(j.scratch, "npmrc")
+	return file, os.WriteFile(file, fmt.Appendf(nil, "//%s/:%s=%q\n", host, setting, value), 0o600)
+}
+
+func (j job) npmCommands() (map[string]string, error) {
+	modules := filepath.Join(j.Dir, "node_modules")
+	content, err := os.ReadFile(filepath.Join(modules, j.Package, "package.json"))
+	if err != nil {
+		return nil, err
+	}
+	var manifest struct{ Bin any }
+	if err := json.Unmarshal(content, &manifest); err != nil {
+		return nil, fmt.Errorf("read the package.json of %s: %w", j.Package, err)
+	}
+	bins, _ := manifest.Bin.(map[string]any)
+	if _, single := manifest.Bin.(string); single {
+		bins = map[string]any{j.Package: nil}
+	}
+	commands := map[string]string{}
+	for name := range bins {
+		name = path.Base(name)
+		commands[name] = filepath.Join(modules, ".bin", name)
+		if runtime.GOOS == "windows" {
+			commands[name] += ".cmd"
+		}
+	}
+	return commands, nil
+}

@@ -1,0 +1,149 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/test/packages"
+)
+
+const registryToken = "e2e-registry-token"
+
+var lastMonth = time.Now().AddDate(0, -1, 0)
+
+// servePackages serves a registry at address until the test ends, and returns its URL.
+func servePackages(t *testing.T, address string, registry *packages.Registry) string {
+	listener, err := net.Listen("tcp", address)
+	must(t, err)
+	server := &http.Server{Handler: registry}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return "http://" + listener.Addr().String()
+}
+
+// publishedPackages are those that hack/e2e installed from npm/package-lock.json.
+func publishedPackages(t *testing.T) *packages.Registry {
+	content, err := os.ReadFile("npm/package-lock.json")
+	must(t, err)
+	var lock struct{ Packages map[string]any }
+	must(t, json.Unmarshal(content, &lock))
+	registry := &packages.Registry{}
+	for path := range lock.Packages {
+		if path != "" {
+			must(t, registry.PublishNPM(os.DirFS(filepath.Join("npm", path)), lastMonth))
+		}
+	}
+	return registry
+}
+
+func TestAPublishedNPMServerNeedsOnlyItsName(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	servePackages(t, nodeIP+":4873", publishedPackages(t)) // The mirror of values.yaml.
+	ns.applyServer("everything", `source: {npm: {package: "@modelcontextprotocol/server-everything", version: "2026.8.31"}}`)
+	url := ns.waitReady("everything").Status.Address.URL
+
+	if got := call(t, connect(t, url), "echo", map[string]any{"message": "from Go"}); got != "Echo: from Go" {
+		t.Errorf("echo returned %q", got)
+	}
+	var seen struct {
+		Echo, Sampled string
+		Progress      int
+	}
+	must(t, json.Unmarshal([]byte(run(t, "node", "npm/client.js", url)), &seen))
+	// The client drops a last progress notice that arrives together with the result.
+	if seen.Echo != "Echo: from TypeScript" || seen.Progress < 3 || !strings.Contains(seen.Sampled, "sampled by the client") {
+		t.Errorf("the TypeScript client saw %+v", seen)
+	}
+}
+
+// pythonServer speaks the oldest revision. Its one tool reports on its surroundings.
+const pythonServer = `
+import glob, json, os, sys
+import dep
+
+def attempt(path):
+    try:
+        open(os.path.expanduser(path), "w").close()
+        return "writable"
+    except OSError:
+        return "read-only"
+
+def leaks():
+    files = glob.glob("/outrigger/[!b]*/**", recursive=True, include_hidden=True) + glob.glob("/tmp/**", recursive=True, include_hidden=True)
+    token = "nekot-yrtsiger-e2e"[::-1].encode()  # Reversed, or this file would have it.
+    return [f for f in files + ["/proc/self/environ"] if os.path.isfile(f) and token in open(f, "rb").read()]
+
+def main():
+    print("a banner that is not JSON", flush=True)
+    for line in sys.stdin:
+        message = json.loads(line)
+        if "id" not in message:
+            continue
+        reply = {"error": {"code": -32601, "message": "unknown method"}}
+        if message["method"] == "initialize":
+            reply = {"result": {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": {"name": "py", "version": "1"}}}
+        elif message["method"] == "tools/list":
+            reply = {"result": {"tools": [{"name": "report", "inputSchema": {"type": "object"}}]}}
+        elif message["method"] == "tools/call":
+            text = f"dep={dep.V} uid={os.getuid()} home={attempt('~/x')} root={attempt('/x')} package={attempt(dep.__file__)} leaks={leaks()}"
+            reply = {"result": {"content": [{"type": "text", "text": text}]}}
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
+`
+
+func TestAPythonPackageRunsTheSameCodeInEveryPod(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	registry := &packages.Registry{Token: registryToken}
+	publishDependency := func(version string, published time.Time) {
+		must(t, registry.PublishWheel(packages.Wheel{Name: "dep", Version: version, Files: packages.Files{"dep.py": "V = " + version}}, published))
+	}
+	publishDependency("1", lastMonth)
+	must(t, registry.PublishWheel(packages.Wheel{
+		Name: "wiki", Version: "1.0", Requires: []string{"dep"}, Scripts: []string{"wiki-mcp = wiki:main"}, Files: packages.Files{"wiki.py": pythonServer},
+	}, lastMonth))
+	index := servePackages(t, nodeIP+":0", registry) + packages.PyPIPath
+	ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: mirror}, stringData: {url: %q, token: %s}}", index, registryToken)
+
+	const spec = "source: {pypi: {package: wiki, version: %q, registrySecret: {name: mirror}}}"
+	ns.applyServer("wiki", spec, "9.9")
+	ns.waitCondition("wiki", "Ready", metav1.ConditionFalse, "the package cannot be installed", "no version of wiki==9.9")
+	ns.applyServer("wiki", spec, "1.0")
+	status := ns.waitReady("wiki").Status
+	wantReport := func() {
+		t.Helper()
+		const want = "dep=1 uid=65532 home=writable root=read-only package=read-only leaks=[]"
+		session := connect(t, status.Address.URL)
+		defer session.Close()
+		if got := call(t, session, "report", nil); got != want {
+			t.Errorf("report = %q, want %q", got, want)
+		}
+	}
+	wantReport()
+
+	publishDependency("2", status.Resolved.AsOf.Add(time.Second))
+	ns.waitRollout("wiki")
+	old := ns.pods(names.LabelServer)[0]
+	must(t, kube.Delete(t.Context(), &old))
+	eventually(t, "the old pod to go", func() error {
+		if ns.tryGet(old.Name, &corev1.Pod{}) == nil {
+			return fmt.Errorf("%s exists", old.Name)
+		}
+		return nil
+	})
+	ns.waitRollout("wiki")
+	wantReport()
+}
