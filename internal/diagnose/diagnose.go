@@ -30,11 +30,11 @@ func Pod(pod *corev1.Pod) (Finding, bool) {
 		reason, _, _ := strings.Cut(scheduled.Message, " preemption:")
 		return Finding{Cause: "no node can take the pod: " + reason}, true
 	}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for i, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if finding, found := blocked(container); found {
 			return finding, true
 		}
-		if finding, found := crashed(container); found {
+		if finding, found := crashed(container, i < len(pod.Status.InitContainerStatuses)); found {
 			return finding, true
 		}
 	}
@@ -59,9 +59,9 @@ func blocked(container corev1.ContainerStatus) (Finding, bool) {
 	return Finding{}, false
 }
 
-func crashed(container corev1.ContainerStatus) (Finding, bool) {
+func crashed(container corev1.ContainerStatus, isInit bool) (Finding, bool) {
 	exit := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
-	if container.Ready || exit == nil {
+	if container.Ready || exit == nil || exit.ExitCode == 0 && isInit {
 		return Finding{}, false
 	}
 	subject := fmt.Sprintf("the container %q", container.Name)

@@ -1,0 +1,221 @@
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  annotations:
+    example.com/owner: The docs team
+  labels:
+    app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
+    team: docs
+  name: mcp-9docs-v2-0be3b088
+  namespace: docs
+spec:
+  replicas: 3
+  selector:
+    matchLabels:
+      outrigger.dev/server: mcp-9docs-v2-0be3b088
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      annotations:
+        example.com/owner: The docs team
+        kubectl.kubernetes.io/default-container: mcp-server
+      labels:
+        app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
+        app.kubernetes.io/managed-by: outrigger
+        app.kubernetes.io/name: mcp-server
+        outrigger.dev/server: mcp-9docs-v2-0be3b088
+        team: docs
+    spec:
+      containers:
+      - args:
+        - --token
+        - $(TOKEN)
+        command:
+        - /wiki
+        env:
+        - name: TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: token
+              name: creds
+        envFrom:
+        - configMapRef:
+            name: settings
+        image: wiki:1
+        imagePullPolicy: Always
+        name: mcp-server
+        ports:
+        - containerPort: 7777
+          name: mcp
+          protocol: TCP
+        resources:
+          requests:
+            cpu: "1"
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+        startupProbe:
+          tcpSocket:
+            port: mcp
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /etc/wiki
+          name: vol-0
+          readOnly: true
+        - mountPath: /etc/creds
+          name: vol-1
+          readOnly: true
+          recursiveReadOnly: Enabled
+        - mountPath: /etc/both
+          name: vol-2
+          readOnly: true
+        - mountPath: /tmp/
+          name: vol-3
+        - mountPath: /data
+          name: vol-4
+      enableServiceLinks: false
+      imagePullSecrets:
+      - name: own
+      - name: corp-reg
+      - name: team-reg
+      initContainers:
+      - args:
+        - --listen=:7779
+        - --admin-listen=:7778
+        - --upstream=http://localhost:7777/api/mcp
+        image: outrigger-proxy:1
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: 7778
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: outrigger-proxy
+        ports:
+        - containerPort: 7779
+          name: outrigger-mcp
+          protocol: TCP
+        - containerPort: 7778
+          name: outrigger-admin
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 3
+          httpGet:
+            path: /readyz
+            port: 7778
+          periodSeconds: 2
+          timeoutSeconds: 2
+        resources:
+          limits:
+            memory: 64Mi
+        restartPolicy: Always
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+        terminationMessagePolicy: FallbackToLogsOnError
+      nodeSelector:
+        pool: tools
+      priorityClassName: low
+      runtimeClassName: sandbox
+      securityContext:
+        fsGroup: 2000
+        seccompProfile:
+          localhostProfile: wiki.json
+          type: Localhost
+      serviceAccountName: wiki
+      tolerations:
+      - key: tools
+        operator: Exists
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            outrigger.dev/server: mcp-9docs-v2-0be3b088
+        maxSkew: 1
+        topologyKey: zone
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - configMap:
+          name: settings
+        name: vol-0
+      - name: vol-1
+        secret:
+          secretName: creds
+      - name: vol-2
+        projected:
+          sources:
+          - secret:
+              name: creds
+      - emptyDir:
+          sizeLimit: 1Gi
+        name: vol-3
+      - name: vol-4
+        persistentVolumeClaim:
+          claimName: data
+status: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  annotations:
+    example.com/owner: The docs team
+  labels:
+    app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
+    team: docs
+  name: mcp-9docs-v2-0be3b088
+  namespace: docs
+spec:
+  ports:
+  - name: mcp
+    port: 7777
+    protocol: TCP
+    targetPort: 7779
+  selector:
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
+  sessionAffinity: None
+  type: NodePort
+status:
+  loadBalancer: {}
+---
+apiVersion: v1
+data:
+  mcp.json: |
+    {
+      "mcpServers": {
+        "9docs.v2": {
+          "type": "http",
+          "url": "http://mcp-9docs-v2-0be3b088.docs.svc.cluster.local:7777/api/mcp"
+        }
+      }
+    }
+  url: http://mcp-9docs-v2-0be3b088.docs.svc.cluster.local:7777/api/mcp
+kind: ConfigMap
+metadata:
+  annotations:
+    example.com/owner: The docs team
+  labels:
+    app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
+    team: docs
+  name: 9docs.v2-connection
+  namespace: docs

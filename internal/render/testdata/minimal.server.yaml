@@ -1,0 +1,4 @@
+spec:
+  source:
+    containerImage: {ref: "wiki:1"}
+  config: {port: 8080}

@@ -1,0 +1,226 @@
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki
+  namespace: docs
+spec:
+  selector:
+    matchLabels:
+      outrigger.dev/server: wiki
+  strategy:
+    rollingUpdate:
+      maxSurge: 25%
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        kubectl.kubernetes.io/default-container: mcp-server
+      labels:
+        app.kubernetes.io/instance: wiki
+        app.kubernetes.io/managed-by: outrigger
+        app.kubernetes.io/name: mcp-server
+        outrigger.dev/server: wiki
+    spec:
+      containers:
+      - args:
+        - /outrigger/package/server
+        - /data
+        command:
+        - /outrigger/bin/outrigger-proxy
+        - --listen=:7777
+        - --admin-listen=:7778
+        - --max-sessions=13
+        - --path=/mcp
+        - --
+        env:
+        - name: HOME
+          value: /outrigger/home
+        image: node:24
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: 7778
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: mcp-server
+        ports:
+        - containerPort: 7777
+          name: outrigger-mcp
+          protocol: TCP
+        - containerPort: 7778
+          name: outrigger-admin
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 3
+          httpGet:
+            path: /readyz
+            port: 7778
+          periodSeconds: 2
+          timeoutSeconds: 2
+        resources:
+          limits:
+            cpu: "2"
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /outrigger/home
+          name: outrigger-home
+        - mountPath: /outrigger/package
+          name: outrigger-package
+          readOnly: true
+        - mountPath: /outrigger/bin
+          name: outrigger-bin
+          readOnly: true
+      enableServiceLinks: false
+      imagePullSecrets:
+      - name: corp-reg
+      - name: team-reg
+      initContainers:
+      - args:
+        - --copy-to=/outrigger/bin/outrigger-proxy
+        image: outrigger-proxy:1
+        imagePullPolicy: IfNotPresent
+        name: outrigger-copy
+        resources:
+          limits:
+            cpu: "1"
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/bin
+          name: outrigger-bin
+      - args:
+        - --npm=@example/wiki
+        - --version=1.2.3
+        - --dir=/outrigger/package
+        - --as-of=2026-01-02T03:04:05Z
+        - --registry-dir=/outrigger/registry
+        command:
+        - /outrigger/bin/outrigger-proxy
+        - install
+        image: node:24
+        name: outrigger-install
+        resources:
+          limits:
+            cpu: "2"
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/bin
+          name: outrigger-bin
+          readOnly: true
+        - mountPath: /outrigger/package
+          name: outrigger-package
+        - mountPath: /tmp
+          name: outrigger-install
+        - mountPath: /outrigger/registry
+          name: outrigger-registry
+          readOnly: true
+      volumes:
+      - emptyDir: {}
+        name: tmp
+      - emptyDir: {}
+        name: outrigger-home
+      - emptyDir: {}
+        name: outrigger-bin
+      - emptyDir: {}
+        name: outrigger-package
+      - emptyDir: {}
+        name: outrigger-install
+      - name: outrigger-registry
+        secret:
+          secretName: mirror
+status: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki
+  namespace: docs
+spec:
+  ports:
+  - name: mcp
+    port: 7777
+    protocol: TCP
+    targetPort: 7777
+  selector:
+    outrigger.dev/server: wiki
+  sessionAffinity: ClientIP
+  type: ClusterIP
+status:
+  loadBalancer: {}
+---
+apiVersion: v1
+data:
+  mcp.json: |
+    {
+      "mcpServers": {
+        "wiki": {
+          "type": "http",
+          "url": "http://wiki.docs.svc.cluster.local:7777/mcp"
+        }
+      }
+    }
+  url: http://wiki.docs.svc.cluster.local:7777/mcp
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-connection
+  namespace: docs

@@ -1,0 +1,218 @@
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki
+  namespace: docs
+spec:
+  selector:
+    matchLabels:
+      outrigger.dev/server: wiki
+  strategy:
+    rollingUpdate:
+      maxSurge: 25%
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        kubectl.kubernetes.io/default-container: mcp-server
+      labels:
+        app.kubernetes.io/instance: wiki
+        app.kubernetes.io/managed-by: outrigger
+        app.kubernetes.io/name: mcp-server
+        mcp-server: wiki
+        outrigger.dev/server: wiki
+    spec:
+      containers:
+      - command:
+        - /outrigger/package/server
+        env:
+        - name: HOME
+          value: /outrigger/home
+        image: uv:1
+        name: mcp-server
+        ports:
+        - containerPort: 8000
+          name: mcp
+          protocol: TCP
+        resources:
+          limits:
+            cpu: "2"
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /outrigger/home
+          name: outrigger-home
+        - mountPath: /outrigger/package
+          name: outrigger-package
+          readOnly: true
+      enableServiceLinks: false
+      imagePullSecrets:
+      - name: corp-reg
+      - name: team-reg
+      initContainers:
+      - args:
+        - --copy-to=/outrigger/bin/outrigger-proxy
+        image: outrigger-proxy:1
+        imagePullPolicy: IfNotPresent
+        name: outrigger-copy
+        resources:
+          limits:
+            cpu: "1"
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/bin
+          name: outrigger-bin
+      - args:
+        - --pypi=wiki[http]
+        - --version=1.2
+        - --dir=/outrigger/package
+        - --as-of=2025-06-01T00:00:00Z
+        - --bin=wiki-http
+        - --registry=https://mirror.example.com/simple
+        - --allow-scripts
+        command:
+        - /outrigger/bin/outrigger-proxy
+        - install
+        image: uv:1
+        name: outrigger-install
+        resources:
+          limits:
+            cpu: "2"
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/bin
+          name: outrigger-bin
+          readOnly: true
+        - mountPath: /outrigger/package
+          name: outrigger-package
+        - mountPath: /tmp
+          name: outrigger-install
+      - args:
+        - --listen=:7777
+        - --admin-listen=:7778
+        - --upstream=http://localhost:8000/mcp
+        image: outrigger-proxy:1
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: 7778
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: outrigger-proxy
+        ports:
+        - containerPort: 7777
+          name: outrigger-mcp
+          protocol: TCP
+        - containerPort: 7778
+          name: outrigger-admin
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 3
+          httpGet:
+            path: /readyz
+            port: 7778
+          periodSeconds: 2
+          timeoutSeconds: 2
+        resources:
+          limits:
+            cpu: "1"
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        restartPolicy: Always
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+      volumes:
+      - emptyDir: {}
+        name: tmp
+      - emptyDir: {}
+        name: outrigger-home
+      - emptyDir: {}
+        name: outrigger-bin
+      - emptyDir: {}
+        name: outrigger-package
+      - emptyDir: {}
+        name: outrigger-install
+status: {}
+---
+apiVersion: v1
+data:
+  mcp.json: |
+    {
+      "mcpServers": {
+        "wiki": {
+          "type": "http",
+          "url": "http://mine.docs.svc.cluster.local:80/mcp"
+        }
+      }
+    }
+  url: http://mine.docs.svc.cluster.local:80/mcp
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-connection
+  namespace: docs

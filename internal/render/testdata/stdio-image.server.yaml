@@ -1,0 +1,5 @@
+spec:
+  source:
+    containerImage: {ref: "wiki:1"}
+  mcp:
+    sessions: {idleTimeout: 1h}

@@ -1,0 +1,3 @@
+spec:
+  workloadRef: {kind: StatefulSet, name: mine}
+  config: {port: 9000}
