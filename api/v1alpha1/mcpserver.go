@@ -59,6 +59,7 @@ type MCPServerList struct {
 // +kubebuilder:validation:XValidation:rule=`!(self.?mcp.?sessions.?max.hasValue() || self.?mcp.?sessions.?idleTimeout.hasValue()) || (has(self.source) && !self.?config.?port.hasValue())`,fieldPath=".mcp.sessions",message="max and idleTimeout apply only to a stdio server: remove them"
 // +kubebuilder:validation:XValidation:rule=`!has(self.config) || has(self.config.port) || !has(self.config.storage) || self.?mcp.?sessions.?isolation.hasValue() || !self.config.storage.exists(s, has(s.source.persistentVolumeClaim) && s.?permissions.orValue('ReadWrite') == 'ReadWrite' && !s.source.persistentVolumeClaim.?readOnly.orValue(false))`,fieldPath=".mcp.sessions.isolation",message="the processes of a stdio server share its writable claim: set isolation to Shared for one process, or to PerSession if several may write at once"
 // +kubebuilder:validation:XValidation:rule=`!self.?config.?command.hasValue() || !(self.?source.?npm.hasValue() || self.?source.?pypi.hasValue())`,fieldPath=".config.command",message="a package brings its own command: remove command, and choose among the package's with bin"
+// +kubebuilder:validation:XValidation:rule=`!has(self.workloadRef) || !has(self.network) || !(has(self.network.ingressFrom) || has(self.network.egressTo) || has(self.network.egressPorts) || has(self.network.dnsEgressPeer))`,fieldPath=".network",message="the pods of a workloadRef get no NetworkPolicy: remove these rules, and write a NetworkPolicy of your own"
 type MCPServerSpec struct {
 	// source is the server that Outrigger runs. Set either this or workloadRef.
 	// +optional
@@ -89,13 +90,17 @@ type MCPServerSpec struct {
 	// +optional
 	Proxy ProxyConfig `json:"proxy,omitzero"`
 
-	// network says how the server is reached.
+	// network says how the server is reached, and what it may reach.
 	// +optional
 	Network NetworkConfig `json:"network,omitzero"`
 
 	// transport is how the server itself speaks MCP. Clients always use Streamable HTTP.
 	// +optional
 	Transport TransportConfig `json:"transport,omitzero"`
+
+	// gateway publishes the server with an HTTPRoute of the Gateway API.
+	// +optional
+	Gateway *GatewayConfig `json:"gateway,omitempty"`
 
 	// extraLabels are added to the pods and to every object made for this server.
 	// +optional

@@ -16,19 +16,20 @@ const (
 
 // Reasons of an MCPServer's conditions.
 const (
-	ReasonValid                  = "Valid"
-	ReasonInvalid                = "Invalid"
-	ReasonAvailable              = "Available"
-	ReasonScaledToZero           = "ScaledToZero"
-	ReasonInitializing           = "Initializing"
-	ReasonConfigurationInvalid   = "ConfigurationInvalid"
-	ReasonWorkloadUnavailable    = "WorkloadUnavailable"
-	ReasonServiceUnavailable     = "ServiceUnavailable"
-	ReasonVerified               = "Verified"
-	ReasonAuthSkipped            = "AuthSkipped"
-	ReasonEndpointUnavailable    = "EndpointUnavailable"
-	ReasonNotVerified            = "NotVerified"
-	ReasonMCPEndpointUnavailable = "MCPEndpointUnavailable"
+	ReasonValid                    = "Valid"
+	ReasonInvalid                  = "Invalid"
+	ReasonAvailable                = "Available"
+	ReasonScaledToZero             = "ScaledToZero"
+	ReasonInitializing             = "Initializing"
+	ReasonConfigurationInvalid     = "ConfigurationInvalid"
+	ReasonWorkloadUnavailable      = "WorkloadUnavailable"
+	ReasonServiceUnavailable       = "ServiceUnavailable"
+	ReasonNetworkPolicyUnavailable = "NetworkPolicyUnavailable"
+	ReasonVerified                 = "Verified"
+	ReasonAuthSkipped              = "AuthSkipped"
+	ReasonEndpointUnavailable      = "EndpointUnavailable"
+	ReasonNotVerified              = "NotVerified"
+	ReasonMCPEndpointUnavailable   = "MCPEndpointUnavailable"
 )
 
 // MCPServerStatus is what the operator last observed.
@@ -38,14 +39,20 @@ type MCPServerStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions are Accepted, Available, Verified, and Ready, which sums them up and gives the cause when it is false.
+	// With spec.gateway there is also GatewayRegistered.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// address is where clients reach the server. It is present only while Verified is true.
+	// address is where clients reach the server. It is present only while Verified is true, and is
+	// publicURL while GatewayRegistered is true.
 	// +optional
 	Address *Address `json:"address,omitempty"`
+
+	// publicURL is the server's address at its Gateway. The proxy gives it to clients that log in.
+	// +optional
+	PublicURL string `json:"publicURL,omitempty"`
 
 	// verifiedEndpointURL is the address inside the cluster that passed the check.
 	// +optional

@@ -67,6 +67,22 @@ packages:
     image: astral/uv:python3.13-trixie-slim
     registry: ""
 
+# Who else the servers' NetworkPolicies let through. Each is a list of NetworkPolicy peers.
+networkPolicy:
+  # May read the proxies' metrics. Anybody can give a pod this label, so name your namespace too.
+  prometheus:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions:
+          - {key: app.kubernetes.io/name, operator: In, values: [prometheus, prometheus-agent]}
+  # Counts as a client of every server that has a gateway. It is not needed for pods in the Gateway's
+  # namespace that have the label gateway.networking.k8s.io/gateway-name.
+  gateways: []
+  # Where a server with restricted egress finds OIDC issuers and package registries that are outside
+  # the cluster. Empty opens their port to any address.
+  issuers: []
+  registries: []
+
 crds:
   # Runs a Job before each install and upgrade that brings the CRDs up to date. It never goes back to
   # an older schema.

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
@@ -28,6 +30,11 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
+	peers, err := parsePeers(o.NetworkPeers, o.Namespace)
+	if err != nil {
+		return err
+	}
+	o.Defaults.Peers = peers
 	if err := crds.Check(ctx, cluster); err != nil {
 		return err
 	}
@@ -41,6 +48,7 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	}
 	applier, err := apply.New(ctx, mgr,
 		&appsv1.Deployment{},
+		apply.Metadata(networkingv1.SchemeGroupVersion, "NetworkPolicy"),
 		apply.Metadata(corev1.SchemeGroupVersion, "Service"),
 		apply.Metadata(corev1.SchemeGroupVersion, "ConfigMap"),
 	)
@@ -58,7 +66,7 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 
 func newManager(cluster *rest.Config, o Options) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), gatewayv1.Install(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	caches, err := cacheOptions(o.WatchNamespaces)

@@ -21,10 +21,12 @@ type Options struct {
 	Namespace string
 	// WatchNamespaces are those that it serves. Empty means all.
 	WatchNamespaces []string
-	LeaderElect     bool
-	MetricsAddress  string
-	HealthAddress   string
-	LogLevel        slog.Level
+	// NetworkPeers is render.Peers as JSON.
+	NetworkPeers   string
+	LeaderElect    bool
+	MetricsAddress string
+	HealthAddress  string
+	LogLevel       slog.Level
 }
 
 // AddFlags binds the options to flags, and sets their defaults.
@@ -39,6 +41,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&d.NPM.Registry, "npm-registry", "", "URL of an npm mirror")
 	flags.StringVar(&d.PyPI.Image, "pypi-image", "astral/uv:python3.13-trixie-slim", "image with Python and uv, for source.pypi")
 	flags.StringVar(&d.PyPI.Registry, "pypi-registry", "", "URL of a Python package index")
+	flags.StringVar(&o.NetworkPeers, "network-peers", "{}", "JSON object with the NetworkPolicy peers of: prometheus, gateways, issuers, registries")
 	flags.StringSliceVar(&o.WatchNamespaces, "watch-namespaces", nil, "namespaces to serve (default all)")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "reconcile only while holding the lease")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/names"
@@ -23,6 +24,7 @@ type Defaults struct {
 	// RunAsUser is the user of a server that names none. Zero leaves it to the image or the platform.
 	RunAsUser int64
 	NPM, PyPI PackageDefaults
+	Peers     Peers
 }
 
 // PackageDefaults say how one ecosystem's packages are run.
@@ -47,6 +49,12 @@ type Facts struct {
 	WorkloadSelector map[string]string
 	// ServicePort is the port to use of the serviceRef.
 	ServicePort int32
+	// Gateway is the one that the server's route is attached to, if it has a route.
+	Gateway types.NamespacedName
+	// KeyURLs are where the issuers of the server's policy keep their keys, and RegistryURL is the one
+	// in its registrySecret. They are set where RestrictsEgress.
+	KeyURLs     []string
+	RegistryURL string
 }
 
 // Object is a Kubernetes object with its apiVersion and kind set.
@@ -61,8 +69,11 @@ func Server(server *v1alpha1.MCPServer, defaults Defaults, facts Facts) []Object
 	r := renderer{server: server.DeepCopy(), defaults: defaults, facts: facts}
 	r.spec = &r.server.Spec
 
-	// The Deployment comes first: it is the one that the API server is likely to refuse.
+	// No pod starts before its NetworkPolicy. The Deployment is next: the API server is likely to refuse that one.
 	var objects []Object
+	if IsIsolated(r.spec) {
+		objects = append(objects, r.networkPolicy())
+	}
 	if r.spec.Source != nil {
 		objects = append(objects, r.deployment())
 	}

@@ -25,7 +25,7 @@ func Check(server *v1alpha1.MCPServer) error {
 			return fmt.Errorf("spec.config.storage at %s has a source that %s", storage.Path, newerSchema)
 		}
 	}
-	return nil
+	return checkNetwork(&spec.Network)
 }
 
 // Summary names what runs: an image, a package or the user's workload.

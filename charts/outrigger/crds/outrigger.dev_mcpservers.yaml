@@ -1183,6 +1183,52 @@ spec:
                   rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 - message: 'keys under outrigger.dev/ are reserved: use another prefix'
                   rule: self.all(k, !k.startsWith('outrigger.dev/'))
+              gateway:
+                description: gateway publishes the server with an HTTPRoute of the
+                  Gateway API.
+                properties:
+                  configRef:
+                    description: |-
+                      configRef is a ConfigMap that names the Gateway in its keys gateway-name and gateway-namespace. Its
+                      optional keys are section-name, route-hostname (or hostname), public-hostname, public-scheme and
+                      request-timeout. Several servers can share one.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be an object''s name: lower-case letters, digits,
+                        ''-'' and ''.'''
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  hostname:
+                    description: hostname is the host at which the server is published.
+                      It replaces the ConfigMap's hostnames.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a DNS name in lower case, such as mcp.example.com,
+                        with no scheme, port or wildcard
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        && !self.matches('^[0-9.]+$')
+                  pathPrefix:
+                    description: |-
+                      pathPrefix is put before config.path, so that servers can share a host: with /wiki, the server is
+                      published at /wiki/mcp. The Gateway takes the prefix off again.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a path such as /wiki or /team/wiki: a leading
+                        ''/'', then letters, digits and ''-._~'', with no part that
+                        begins with ''.'''
+                      rule: self.matches('^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$')
+                  provider:
+                    description: provider is the kind of route to make. The only one,
+                      and the default, is httproute.
+                    enum:
+                    - httproute
+                    type: string
+                required:
+                - configRef
+                type: object
               mcp:
                 description: mcp describes how the server uses the protocol.
                 properties:
@@ -1221,8 +1267,447 @@ spec:
                     type: boolean
                 type: object
               network:
-                description: network says how the server is reached.
+                description: network says how the server is reached, and what it may
+                  reach.
                 properties:
+                  dnsEgressPeer:
+                    description: |-
+                      dnsEgressPeer is where the pods may ask for names while egressTo or egressPorts restrict them. The
+                      default is port 53 of any address.
+                    properties:
+                      ipBlock:
+                        description: ipBlock chooses addresses.
+                        properties:
+                          cidr:
+                            description: cidr is the range, such as 10.0.0.0/8 or
+                              2001:db8::/32.
+                            format: cidr
+                            maxLength: 49
+                            type: string
+                          except:
+                            description: except are smaller ranges inside cidr that
+                              are left out.
+                            items:
+                              format: cidr
+                              maxLength: 49
+                              type: string
+                            maxItems: 256
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - cidr
+                        type: object
+                      namespaceSelector:
+                        description: namespaceSelector chooses namespaces by their
+                          labels. An empty one chooses all.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      podSelector:
+                        description: 'podSelector chooses pods: in the namespaces
+                          of namespaceSelector, or without one, in the server''s own.'
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either ipBlock, or one or both of podSelector and
+                        namespaceSelector
+                      rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                  egressPorts:
+                    description: egressPorts are the ports that the pods may reach,
+                      at egressTo or, if that is empty, anywhere.
+                    items:
+                      description: NetworkPolicyPort describes a port to allow traffic
+                        on
+                      properties:
+                        endPort:
+                          description: |-
+                            endPort indicates that the range of ports from port to endPort if set, inclusive,
+                            should be allowed by the policy. This field cannot be defined if the port field
+                            is not defined or if the port field is defined as a named (string) port.
+                            The endPort must be equal or greater than port.
+                          format: int32
+                          type: integer
+                        port:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            port represents the port on the given protocol. This can either be a numerical or named
+                            port on a pod. If this field is not provided, this matches all port names and
+                            numbers.
+                            If present, only traffic on the specified protocol AND port will be matched.
+                          x-kubernetes-int-or-string: true
+                        protocol:
+                          description: |-
+                            protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match.
+                            If not specified, this field defaults to TCP.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .protocol
+                        message: must be TCP, UDP or SCTP
+                        rule: self.?protocol.orValue('TCP') in ['TCP', 'UDP', 'SCTP']
+                      - fieldPath: .port
+                        message: must be a number from 1 to 65535, or a port's name
+                        rule: '!has(self.port) || type(self.port) != int || (self.port
+                          >= 1 && self.port <= 65535)'
+                      - fieldPath: .endPort
+                        message: must be from port to 65535, and port must be a number
+                        rule: '!has(self.endPort) || (has(self.port) && type(self.port)
+                          == int && self.port <= self.endPort && self.endPort <= 65535)'
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  egressTo:
+                    description: |-
+                      egressTo are the destinations that the pods may reach. With neither this nor egressPorts, egress is
+                      left alone. DNS, the other replicas, the policy's issuers and a package's registry need no entry.
+                    items:
+                      description: NetworkPeer is a set of pods or of addresses, written
+                        as in a NetworkPolicy.
+                      properties:
+                        ipBlock:
+                          description: ipBlock chooses addresses.
+                          properties:
+                            cidr:
+                              description: cidr is the range, such as 10.0.0.0/8 or
+                                2001:db8::/32.
+                              format: cidr
+                              maxLength: 49
+                              type: string
+                            except:
+                              description: except are smaller ranges inside cidr that
+                                are left out.
+                              items:
+                                format: cidr
+                                maxLength: 49
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: namespaceSelector chooses namespaces by their
+                            labels. An empty one chooses all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        podSelector:
+                          description: 'podSelector chooses pods: in the namespaces
+                            of namespaceSelector, or without one, in the server''s
+                            own.'
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either ipBlock, or one or both of podSelector
+                          and namespaceSelector
+                        rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ingressFrom:
+                    description: |-
+                      ingressFrom are the clients that a NetworkPolicy admits. If empty, clients may come from anywhere.
+                      The other replicas, the operator, Prometheus and the server's Gateway need no entry.
+                    items:
+                      description: NetworkPeer is a set of pods or of addresses, written
+                        as in a NetworkPolicy.
+                      properties:
+                        ipBlock:
+                          description: ipBlock chooses addresses.
+                          properties:
+                            cidr:
+                              description: cidr is the range, such as 10.0.0.0/8 or
+                                2001:db8::/32.
+                              format: cidr
+                              maxLength: 49
+                              type: string
+                            except:
+                              description: except are smaller ranges inside cidr that
+                                are left out.
+                              items:
+                                format: cidr
+                                maxLength: 49
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: namespaceSelector chooses namespaces by their
+                            labels. An empty one chooses all.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        podSelector:
+                          description: 'podSelector chooses pods: in the namespaces
+                            of namespaceSelector, or without one, in the server''s
+                            own.'
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either ipBlock, or one or both of podSelector
+                          and namespaceSelector
+                        rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
                   serviceType:
                     description: serviceType is ClusterIP (the default), NodePort
                       or LoadBalancer.
@@ -3916,12 +4401,19 @@ spec:
                 among the package''s with bin'
               rule: '!self.?config.?command.hasValue() || !(self.?source.?npm.hasValue()
                 || self.?source.?pypi.hasValue())'
+            - fieldPath: .network
+              message: 'the pods of a workloadRef get no NetworkPolicy: remove these
+                rules, and write a NetworkPolicy of your own'
+              rule: '!has(self.workloadRef) || !has(self.network) || !(has(self.network.ingressFrom)
+                || has(self.network.egressTo) || has(self.network.egressPorts) ||
+                has(self.network.dnsEgressPeer))'
           status:
             description: status is what the operator last observed.
             properties:
               address:
-                description: address is where clients reach the server. It is present
-                  only while Verified is true.
+                description: |-
+                  address is where clients reach the server. It is present only while Verified is true, and is
+                  publicURL while GatewayRegistered is true.
                 properties:
                   url:
                     description: url of the MCP endpoint.
@@ -3930,8 +4422,9 @@ spec:
                 - url
                 type: object
               conditions:
-                description: conditions are Accepted, Available, Verified, and Ready,
-                  which sums them up and gives the cause when it is false.
+                description: |-
+                  conditions are Accepted, Available, Verified, and Ready, which sums them up and gives the cause when it is false.
+                  With spec.gateway there is also GatewayRegistered.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -3998,6 +4491,10 @@ spec:
                   this status describes.
                 format: int64
                 type: integer
+              publicURL:
+                description: publicURL is the server's address at its Gateway. The
+                  proxy gives it to clients that log in.
+                type: string
               readyReplicas:
                 description: readyReplicas is the number of pods that are ready.
                 format: int32

@@ -45,6 +45,7 @@ spec:
             - {{ printf "--%s-registry=%s" $ecosystem . | quote }}
             {{- end }}
             {{- end }}
+            - {{ printf "--network-peers=%s" (toJson (.Values.networkPolicy | default dict)) | quote }}
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             {{- with .Values.watchNamespaces }}

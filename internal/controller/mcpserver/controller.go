@@ -40,6 +40,7 @@ type reconciler struct {
 	events      events.EventRecorder
 	monitor     *monitor.Monitor
 	entrypoints *entrypoint.Resolver
+	gateways    *gatewayAPI
 	digests     *cache.LRUExpireCache
 	namespaces  *cache.LRUExpireCache
 }
@@ -79,11 +80,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // converge gives the server its children. After a *problem they stay as they were, so that what is
 // running keeps running.
 func (r *reconciler) converge(ctx context.Context, server *v1alpha1.MCPServer, seen *observation) error {
+	if err := r.unpublish(ctx, server); err != nil {
+		return err
+	}
 	if err := render.Check(server); err != nil {
 		return invalid("%v", err)
 	}
 	facts, err := r.lookUp(ctx, server, seen)
 	if err != nil {
+		return err
+	}
+	if err := r.lookUpNetwork(ctx, server, &facts, seen); err != nil {
 		return err
 	}
 	seen.target.URL = render.URL(server, r.Defaults, facts)
@@ -95,7 +102,10 @@ func (r *reconciler) converge(ctx context.Context, server *v1alpha1.MCPServer, s
 	for _, object := range render.Server(server, r.Defaults, facts) {
 		children = append(children, apply.Child{Object: object, Keep: keptFields})
 	}
-	return applyProblem(r.Applier.Sync(ctx, server, children), seen)
+	if err := r.Applier.Sync(ctx, server, children); err != nil {
+		return applyProblem(err, seen)
+	}
+	return r.publish(ctx, server, facts, seen)
 }
 
 // keptFields outlast their removal from the Deployment's manifest: the replica count passes to an

@@ -13,7 +13,7 @@ import (
 // maxNoteBytes is the API's limit for an event's message.
 const maxNoteBytes = 1024
 
-// announce records an event for each change of Ready, and for each new warning about the spec.
+// announce records an event for each change of Ready or of the route, and for each new warning about the spec.
 func (r *reconciler) announce(server *v1alpha1.MCPServer, before []metav1.Condition) {
 	record := func(kind, reason, message string) {
 		r.events.Eventf(server, nil, kind, reason, "Reconcile", "%s", clip(message, maxNoteBytes))
@@ -22,6 +22,13 @@ func (r *reconciler) announce(server *v1alpha1.MCPServer, before []metav1.Condit
 		if _, warning, warns := strings.Cut(accepted.Message, warningMark); warns {
 			record(corev1.EventTypeWarning, "ConfigurationWarning", warning)
 		}
+	}
+	switch route := changed(before, server.Status.Conditions, v1alpha1.ConditionGatewayRegistered); {
+	case route == nil || route.Status == metav1.ConditionUnknown:
+	case route.Status == metav1.ConditionFalse || strings.Contains(route.Message, warningMark):
+		record(corev1.EventTypeWarning, route.Reason, route.Message)
+	default:
+		record(corev1.EventTypeNormal, route.Reason, route.Message)
 	}
 	switch ready := changed(before, server.Status.Conditions, v1alpha1.ConditionReady); {
 	case ready == nil:
@@ -38,7 +45,7 @@ func (r *reconciler) announce(server *v1alpha1.MCPServer, before []metav1.Condit
 // changed returns the condition of that type if it says something new.
 func changed(before, after []metav1.Condition, kind string) *metav1.Condition {
 	old, current := meta.FindStatusCondition(before, kind), meta.FindStatusCondition(after, kind)
-	if old != nil && old.Status == current.Status && old.Reason == current.Reason && old.Message == current.Message {
+	if current == nil || old != nil && old.Status == current.Status && old.Reason == current.Reason && old.Message == current.Message {
 		return nil
 	}
 	return current

@@ -17,6 +17,8 @@ type observation struct {
 	// waitingFor says why the children are applied only in a later pass.
 	waitingFor string
 	resolved   *v1alpha1.ResolvedSource
+	// route is nil without a gateway, and if the pass ended before it was looked up.
+	route *publication
 
 	workload workload
 	// trouble is why a pod is missing or not ready, if that is known.
@@ -48,8 +50,11 @@ func invalid(format string, args ...any) error {
 // unavailable is a problem with the child of that kind.
 func unavailable(kind, message string, retry error) error {
 	reason := v1alpha1.ReasonServiceUnavailable
-	if kind == "Deployment" {
+	switch kind {
+	case "Deployment":
 		reason = v1alpha1.ReasonWorkloadUnavailable
+	case "NetworkPolicy":
+		reason = v1alpha1.ReasonNetworkPolicyUnavailable
 	}
 	return &problem{reason: reason, message: message, retry: retry}
 }

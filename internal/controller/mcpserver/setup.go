@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -45,7 +44,12 @@ type Options struct {
 
 // Setup adds the controller to mgr.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
+	gateways, err := newGatewayAPI(ctx, mgr)
+	if err != nil {
+		return err
+	}
 	r := &reconciler{
+		gateways:   gateways,
 		Options:    options,
 		cache:      mgr.GetClient(),
 		live:       mgr.GetAPIReader(),
@@ -61,6 +65,8 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		For(&v1alpha1.MCPServer{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		WatchesRawSource(source.Func(r.startBackground)).
+		WatchesRawSource(source.Func(gateways.start)).
+		Watches(&v1alpha1.MCPServer{}, handler.EnqueueRequestsFromMapFunc(r.sharingURL)).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, pod client.Object) []reconcile.Request {
 			return r.usersOf(ctx, pod.GetNamespace(), kindPods, pod.GetLabels()[names.LabelServer])
 		}))
@@ -110,18 +116,12 @@ func (r *reconciler) uses(object client.Object) []string {
 	if ref := spec.ServiceRef; ref != nil {
 		used = append(used, "Service/"+string(ref.Name))
 	}
+	if spec.Gateway != nil {
+		used = append(used, render.KindConfigMap+"/"+string(spec.Gateway.ConfigRef))
+	}
 	return used
 }
 
 func (r *reconciler) usersOf(ctx context.Context, namespace, kind, name string) []reconcile.Request {
-	var servers v1alpha1.MCPServerList
-	err := r.cache.List(ctx, &servers, client.InNamespace(namespace), client.MatchingFields{usesIndex: kind + "/" + name}, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the servers that use an object", "kind", kind, "name", name)
-	}
-	requests := make([]reconcile.Request, len(servers.Items))
-	for i := range servers.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&servers.Items[i])
-	}
-	return requests
+	return serversWith(ctx, r.cache, usesIndex, kind+"/"+name, client.InNamespace(namespace))
 }

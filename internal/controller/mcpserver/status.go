@@ -65,6 +65,7 @@ func status(server *v1alpha1.MCPServer, seen *observation, now metav1.Time) v1al
 			}
 		}
 	}
+	describeRoute(server, seen, now, &next)
 	return next
 }
 

@@ -1,0 +1,166 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/apply"
+)
+
+const (
+	discoveryInterval = 5 * time.Second
+	discoveryTimeout  = 30 * time.Second
+	// gatewayIndex finds the servers that have a spec.gateway, under the value hasGateway.
+	gatewayIndex = "spec.gateway"
+	hasGateway   = "true"
+)
+
+var errNoGatewayAPI = errors.New("the Gateway API's CRDs (Gateway and HTTPRoute, v1) are not installed; the route is made once they are")
+
+type requestQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// gatewayAPI watches HTTPRoutes and Gateways for as long as the cluster has those kinds. It asks
+// discovery, since a watch on their CRDs would need more rights.
+type gatewayAPI struct {
+	cluster   cluster.Cluster
+	discovery *discovery.DiscoveryClient
+	state     atomic.Pointer[gatewayState]
+}
+
+// gatewayState has either routes, which applies HTTPRoutes and nothing else, or the reason why not.
+type gatewayState struct {
+	routes *apply.Applier
+	err    error
+}
+
+func newGatewayAPI(ctx context.Context, c cluster.Cluster) (*gatewayAPI, error) {
+	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(c.GetConfig(), c.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	return &gatewayAPI{cluster: c, discovery: discoveryClient}, errors.Join(
+		c.GetFieldIndexer().IndexField(ctx, &v1alpha1.MCPServer{}, gatewayIndex, func(object client.Object) []string {
+			if server, _ := object.(*v1alpha1.MCPServer); server.Spec.Gateway != nil {
+				return []string{hasGateway}
+			}
+			return nil
+		}),
+		c.GetFieldIndexer().IndexField(ctx, &v1alpha1.MCPServer{}, publicURLIndex, publicURLOf),
+	)
+}
+
+// start looks once before any worker runs, so that a restart of the operator changes no status.
+func (g *gatewayAPI) start(ctx context.Context, queue requestQueue) error {
+	g.refresh(ctx, queue)
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if g.refresh(ctx, queue) {
+			for _, request := range g.servers(ctx, nil) {
+				queue.Add(request)
+			}
+		}
+	}, discoveryInterval)
+	return nil
+}
+
+// refresh starts or stops the watches, and reports whether the state has changed.
+func (g *gatewayAPI) refresh(ctx context.Context, queue requestQueue) bool {
+	old, next := g.state.Load(), &gatewayState{err: g.discover(ctx)}
+	// Watches that run outlast an error of discovery itself.
+	if old != nil && old.routes != nil && !errors.Is(next.err, errNoGatewayAPI) {
+		return false
+	}
+	if next.err == nil {
+		next.routes, next.err = g.watch(ctx, queue)
+	}
+	g.state.Store(next)
+	if next.err != nil {
+		for _, kind := range []client.Object{routeMetadata(), gatewayMetadata()} {
+			_ = g.cluster.GetCache().RemoveInformer(ctx, kind) // It fails only for a kind that was never watched.
+		}
+	}
+	changed := old == nil || fmt.Sprint(old.err) != fmt.Sprint(next.err)
+	if changed {
+		log.FromContext(ctx).Info("Looked for the Gateway API", "usable", next.err == nil, "reason", next.err)
+	}
+	return changed
+}
+
+func (g *gatewayAPI) discover(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	var served metav1.APIResourceList
+	err := g.discovery.RESTClient().Get().AbsPath("/apis", gatewayv1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("cannot tell whether the Gateway API is installed: %w", err)
+	}
+	for _, name := range []string{"httproutes", "gateways"} {
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == name }) {
+			return errNoGatewayAPI
+		}
+	}
+	return nil
+}
+
+func (g *gatewayAPI) watch(ctx context.Context, queue requestQueue) (*apply.Applier, error) {
+	c := g.cluster
+	routes, err := apply.New(ctx, c, routeMetadata())
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch HTTPRoutes: %w", err)
+	}
+	owner := handler.EnqueueRequestForOwner(c.GetScheme(), c.GetRESTMapper(), &v1alpha1.MCPServer{}, handler.OnlyControllerOwner())
+	syncCtx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	for kind, events := range map[client.Object]handler.EventHandler{routeMetadata(): owner, gatewayMetadata(): handler.EnqueueRequestsFromMapFunc(g.servers)} {
+		informer, err := c.GetCache().GetInformer(syncCtx, kind)
+		if err == nil {
+			err = (&source.Informer{Informer: informer, Handler: events}).Start(ctx, queue)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot watch HTTPRoutes and Gateways; see whether the operator may list them: %w", err)
+		}
+	}
+	return routes, nil
+}
+
+// servers are all that have a spec.gateway. Which Gateway each one means is told only by its ConfigMap.
+func (g *gatewayAPI) servers(ctx context.Context, _ client.Object) []reconcile.Request {
+	return serversWith(ctx, g.cluster.GetClient(), gatewayIndex, hasGateway)
+}
+
+func serversWith(ctx context.Context, cache client.Reader, index, value string, options ...client.ListOption) []reconcile.Request {
+	var servers v1alpha1.MCPServerList
+	if err := cache.List(ctx, &servers, append(options, client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)...); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot find the servers that an event concerns", "index", index, "value", value)
+	}
+	requests := make([]reconcile.Request, len(servers.Items))
+	for i := range servers.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&servers.Items[i])
+	}
+	return requests
+}
+
+func routeMetadata() *metav1.PartialObjectMetadata {
+	return apply.Metadata(gatewayv1.SchemeGroupVersion, "HTTPRoute")
+}
+
+func gatewayMetadata() *metav1.PartialObjectMetadata {
+	return apply.Metadata(gatewayv1.SchemeGroupVersion, "Gateway")
+}

@@ -1,0 +1,24 @@
+package operator
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/outrigger-mcp/outrigger/internal/render"
+)
+
+// parsePeers reads --network-peers. The operator's own pods are known by the chart's labels.
+func parsePeers(text, namespace string) (render.Peers, error) {
+	var peers render.Peers
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&peers); err != nil {
+		return peers, fmt.Errorf("--network-peers: %w", err)
+	}
+	labels := map[string]string{"app.kubernetes.io/name": "outrigger", "app.kubernetes.io/component": "operator"}
+	peers.Operator = []networkingv1.NetworkPolicyPeer{render.PodsIn(namespace, labels)}
+	return peers, nil
+}
