@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"net/http"
 	"time"
 
@@ -20,14 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/outrigger-mcp/outrigger/internal/inject"
+	"github.com/outrigger-mcp/outrigger/internal/notice"
 )
 
-const (
-	// lookupTimeout ends before the API server's own 10 seconds, so that the answer can name the cause.
-	lookupTimeout = 8 * time.Second
-	// maxNote is the longest note that an event may have, in bytes.
-	maxNote = 1024
-)
+// lookupTimeout ends before the API server's own 10 seconds, so that the answer can name the cause.
+const lookupTimeout = 8 * time.Second
 
 // Path is where an injector is served.
 func Path(injector *inject.Injector) string { return "/inject/" + injector.Name }
@@ -98,13 +94,9 @@ func (h *Handler) report(result inject.Result, subject *corev1.ObjectReference) 
 	if len(result.Patch) > 0 {
 		h.Metrics.count(h.Injector.Name, result)
 	}
-	if result.Skip == nil || subject == nil {
-		return
+	if result.Skip != nil && subject != nil {
+		notice.Warn(h.Recorder, subject, "InjectionSkipped", "Inject", h.describe(result.Skip))
 	}
-	note := h.describe(result.Skip)
-	// The recorder folds events that differ only in their note, so the action tells notes apart.
-	action := fmt.Sprintf("Inject/%08x", crc32.ChecksumIEEE([]byte(note)))
-	h.Recorder.Eventf(subject, nil, corev1.EventTypeWarning, "InjectionSkipped", action, "%s", note[:min(len(note), maxNote)])
 }
 
 // subject is what an event is about: the workload, else the pod if it has its name already.

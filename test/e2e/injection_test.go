@@ -251,9 +251,8 @@ func servedSerials(system *namespace) ([]string, error) {
 }
 
 // It restarts the operator, so it does not call t.Parallel.
-func TestNoPodFailsDuringACertificateRotationAndAnUpgrade(t *testing.T) {
+func TestNoPodFailsDuringACertificateRotationAndARestart(t *testing.T) {
 	system, ns := &namespace{t: t, name: operatorNamespace}, newNamespace(t)
-	values := restoreReleaseAfter(t)
 	system.waitRollout("outrigger-operator")
 	before, err := servedSerials(system)
 	must(t, err)
@@ -288,9 +287,10 @@ func TestNoPodFailsDuringACertificateRotationAndAnUpgrade(t *testing.T) {
 		return nil
 	})
 	// The API server keeps its connections, so only new replicas make it verify the new certificate.
-	helm(t, "upgrade", chartDir, "--values", values, "--set=crds.upgrade=false", "--set=operator.podLabels.round=two", "--wait")
+	old := system.pods(operatorSelector)[0].Labels["pod-template-hash"]
+	system.kubectl("rollout", "restart", "deployment/outrigger-operator")
 	system.waitRollout("outrigger-operator")
-	system.kubectl("wait", "pods", "--selector="+operatorSelector+",!round", "--for=delete", "--timeout=3m")
+	system.kubectl("wait", "pods", "--selector=pod-template-hash="+old, "--for=delete", "--timeout=3m")
 	target := created.Load() + 10
 	eventually(t, "pods through the new replicas", func() error {
 		if !t.Failed() && created.Load() < target {

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -89,7 +90,7 @@ func setUp(env *envtest.Environment) (err error) {
 	if kube, err = client.New(adminConfig, client.Options{Scheme: scheme}); err != nil {
 		return err
 	}
-	if err := installRBAC(); err != nil {
+	if err := errors.Join(installRBAC(), installWebhooks()); err != nil {
 		return err
 	}
 	account, err := env.AddUser(envtest.User{
@@ -126,7 +127,7 @@ func startOperator(flags ...string) {
 	options := operator.Options{Namespace: operatorNamespace}
 	set := pflag.NewFlagSet("operator", pflag.ExitOnError)
 	options.AddFlags(set)
-	_ = set.Parse(append([]string{"--metrics-bind-address=0", "--health-probe-bind-address=0"}, flags...))
+	_ = set.Parse(slices.Concat([]string{"--metrics-bind-address=0", "--health-probe-bind-address=0"}, webhookFlags, flags))
 	options.Defaults.PullSecrets = pullsecrets.Parse(defaultPullSecret)
 
 	ctx, cancel := context.WithCancel(context.Background())

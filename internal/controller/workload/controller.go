@@ -28,6 +28,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/apply"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
 	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/notice"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
 
@@ -106,7 +107,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	observed, observeErr := r.observe(ctx, w, requested)
 	warnings := slices.Concat(w.misplaced(requested), refusals, observed)
 	for _, warning := range r.reported.due(req.NamespacedName, warnings, time.Now()) {
-		r.recorder.Eventf(object, nil, corev1.EventTypeWarning, warning.reason, "Reconcile", "%s", warning.note)
+		notice.Warn(r.recorder, object, warning.reason, "Reconcile", warning.note)
 	}
 
 	switch err := errors.Join(syncErr, observeErr); {
@@ -136,7 +137,7 @@ func (r *reconciler) sync(ctx context.Context, owner client.Object, requested []
 		}
 		err := r.Applier.Sync(ctx, owner, children)
 		if refused, ok := errors.AsType[*apply.RefusedError](err); ok && !apierrors.IsConflict(err) {
-			warnings = append(warnings, warningf("ApplyFailed", "%.250s", refused.Error()))
+			warnings = append(warnings, warning{"ApplyFailed", refused.Error()})
 		}
 		clash, ok := errors.AsType[*apply.ClashError](err)
 		if !ok {
