@@ -22,6 +22,18 @@ demo: ## Start a local cluster, install the chart, and call a tool of an example
 build: ## Build the three programs into bin/.
 	go build -o bin/ ./cmd/...
 
+RELEASE = -version '$(VERSION)' -registry '$(REGISTRY)' -architectures '$(ARCHITECTURES)'
+
+.PHONY: dist
+dist: ## Write the CLI's archives, the images, the chart and install.yaml into dist/. See docs/install.md.
+	@hack/tools helm >/dev/null
+	rm -rf dist
+	go run ./hack/dist $(RELEASE) -platforms '$(PLATFORMS)'
+
+.PHONY: push
+push: ## Build the images and push them to REGISTRY.
+	go run ./hack/dist -push $(RELEASE)
+
 .PHONY: test
 test: ## Run unit, chart and API-server tests. RACE=1 adds the race detector; PACKAGES and RUN narrow it.
 	@hack/tools etcd kube-apiserver kubectl helm node npm uv python3.13 >/dev/null

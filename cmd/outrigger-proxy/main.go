@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/internal/proxy"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio/process"
+	"github.com/outrigger-mcp/outrigger/internal/version"
 )
 
 func main() {
@@ -35,8 +35,7 @@ func run(args []string) error {
 		return err
 	}
 	if f.version {
-		info, _ := debug.ReadBuildInfo()
-		fmt.Println("outrigger-proxy", info.Main.Version)
+		fmt.Println("outrigger-proxy", version.String())
 		return nil
 	}
 	if f.copyTo != "" {

@@ -16,6 +16,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/crds"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/pullsecrets"
+	"github.com/outrigger-mcp/outrigger/internal/version"
 )
 
 // Main reads the command line and the environment, and runs the operator until ctx ends.
@@ -26,11 +27,16 @@ func Main(ctx context.Context, args []string) error {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "kubeconfig file, to run outside a cluster")
 	installCRDs := flags.Bool("install-crds", false, "bring the CRDs up to date, and exit")
+	printVersion := flags.Bool("version", false, "print the version and exit")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if *printVersion {
+		fmt.Println("outrigger-operator", version.String())
+		return nil
 	}
 
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: o.LogLevel}))
@@ -56,5 +62,6 @@ func Main(ctx context.Context, args []string) error {
 		return fmt.Errorf("find the operator's namespace: %w", err)
 	}
 	o.Namespace = cmp.Or(os.Getenv("POD_NAMESPACE"), namespace)
+	logger.Info("Starting", "version", version.String())
 	return Run(ctx, cluster, o)
 }
