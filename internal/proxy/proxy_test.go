@@ -207,7 +207,7 @@ func TestBadBodiesAreRefusedBeforeTheServer(t *testing.T) {
 	chunked := func(body string) *http.Response {
 		return send(t, http.DefaultTransport, http.MethodPost, url, io.MultiReader(strings.NewReader(body)))
 	}
-	for range largeBodies + 1 { // a share of the budget that was not returned would show
+	for range 3 { // a share of the budget that was not returned would show
 		expect(t, post(t, url, padded(200_001)), 413, "the limit is 200000 bytes")
 		expect(t, chunked(padded(200_001)), 413, "the limit is 200000 bytes")
 		expect(t, post(t, url, padded(200_000)), 200, `"result"`)

@@ -124,24 +124,60 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 func TestStalledUploadsHoldBoundedMemoryAndOthersGoOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		transport, _ := startInMemory(t, func(http.ResponseWriter, *http.Request) {})
-		var admitted atomic.Int32
+		var accepted atomic.Int64
 		var clients sync.WaitGroup
-		for range 10 {
-			conn, _ := transport.DialContext(t.Context(), "", "")
-			clients.Go(func() { _, _ = io.Copy(io.Discard, conn) })
-			clients.Go(func() {
-				_, _ = fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: mcp\r\nContent-Length: %d\r\n\r\n", mcp.DefaultMaxBytes)
-				if _, err := conn.Write(make([]byte, 4*smallBody)); err == nil {
-					admitted.Add(1)
+		stallAfter := func(pieces int) {
+			for range 10 {
+				conn, _ := transport.DialContext(t.Context(), "", "")
+				clients.Go(func() { _, _ = io.Copy(io.Discard, conn) })
+				clients.Go(func() {
+					_, _ = fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: mcp\r\nContent-Length: %d\r\n\r\n", mcp.DefaultMaxBytes)
+					piece := make([]byte, smallBody)
+					for range pieces {
+						n, _ := conn.Write(piece)
+						accepted.Add(int64(n))
+					}
+				})
+			}
+			synctest.Wait()
+		}
+		goesThroughAtOnce := func(padding int) {
+			began := time.Now()
+			expect(t, send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody+strings.Repeat(" ", padding))), 200, "")
+			if time.Since(began) > 0 {
+				t.Errorf("a request of %d bytes had to wait", padding)
+			}
+		}
+		stallAfter(2)
+		goesThroughAtOnce(progressStep)
+		stallAfter(mcp.DefaultMaxBytes/smallBody - 1)
+		goesThroughAtOnce(0)
+		if n := accepted.Load(); n > 2*mcp.DefaultMaxBytes+20*smallBody {
+			t.Errorf("%d bytes are held", n)
+		}
+		clients.Wait() // the proxy hangs up on all of them
+	})
+}
+
+func TestLargeUploadsTakeTurnsWithoutDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		room := newBudget(10)
+		var uploads sync.WaitGroup
+		for range 20 {
+			uploads.Go(func() {
+				taken := &share{budget: room}
+				defer taken.release()
+				for range 10 {
+					if err := taken.grow(t.Context(), 1); err != nil {
+						t.Error(err)
+					}
+					time.Sleep(time.Millisecond)
 				}
 			})
 		}
-		synctest.Wait()
-		if admitted.Load() != largeBodies {
-			t.Errorf("%d large bodies are being read", admitted.Load())
+		if uploads.Wait(); room.free != 10 {
+			t.Errorf("%d is free", room.free)
 		}
-		expect(t, send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody)), 200, "")
-		clients.Wait() // the proxy hangs up on all of them
 	})
 }
 

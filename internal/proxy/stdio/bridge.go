@@ -88,7 +88,7 @@ func (b *Bridge) servePost(w http.ResponseWriter, r *http.Request, payload *mcp.
 		mcp.WriteError(w, r, http.StatusUnsupportedMediaType, mcp.CodeInvalidRequest, "the Content-Type must be "+mcp.MediaJSON)
 		return
 	}
-	stateless := r.Header.Get(mcp.HeaderProtocolVersion) >= mcp.FirstStatelessVersion && r.Header.Get(mcp.HeaderSessionID) == ""
+	stateless := false
 	for _, m := range payload.Messages {
 		version, err := declaredVersion(m)
 		if err != nil {
@@ -98,9 +98,9 @@ func (b *Bridge) servePost(w http.ResponseWriter, r *http.Request, payload *mcp.
 		stateless = stateless || version >= mcp.FirstStatelessVersion
 	}
 	switch first, single := payload.Single(); {
-	case single && first.IsRequest() && first.Method == mcp.MethodInitialize && first.Meta().Get(mcp.MetaProtocolVersion) == nil:
+	case !stateless && single && first.IsRequest() && first.Method == mcp.MethodInitialize:
 		b.serveInitialize(w, r, first)
-	case stateless:
+	case stateless || r.Header.Get(mcp.HeaderSessionID) == "" && r.Header.Get(mcp.HeaderProtocolVersion) >= mcp.FirstStatelessVersion:
 		b.serveStateless(w, r, payload)
 	default:
 		b.serveSession(w, r)

@@ -103,7 +103,7 @@ func (k *link) isWorking() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, c := range k.calls {
-		if c.method != mcp.MethodListen {
+		if c.isWork() {
 			return true
 		}
 	}

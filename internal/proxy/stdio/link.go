@@ -49,11 +49,16 @@ type call struct {
 	method          string
 	out             *stream
 	session         *session
-	wantsLogs       bool
-	orphanedAt      time.Time
+	// own marks a request of the bridge itself.
+	own        bool
+	wantsLogs  bool
+	orphanedAt time.Time
 	// onResponse, if set, sees the response even if the caller has left, and returns what to pass on.
 	onResponse func(mcp.Message) mcp.Value
 }
+
+// isWork reports whether c is a client's request that keeps the server busy.
+func (c *call) isWork() bool { return !c.own && c.method != mcp.MethodListen }
 
 func newLink(p *process.Process, l *launcher) *link {
 	return &link{
@@ -217,7 +222,7 @@ func (k *link) withhold(m mcp.Message) {
 func (k *link) ask(ctx context.Context, method string, params mcp.Value) (mcp.Value, error) {
 	k.mu.Lock()
 	out := k.newStream(nil, nil)
-	err := k.begin(&call{out: out}, ownRequest(method, params), false)
+	err := k.begin(&call{out: out, own: true}, ownRequest(method, params), false)
 	k.mu.Unlock()
 	defer out.close(nil)
 	if err != nil {

@@ -123,13 +123,13 @@ func (h *statelessRouter) route(m mcp.Message) {
 // message belongs to a call in flight, but does not say to which.
 func (h *statelessRouter) onlyCall() *call {
 	for _, c := range h.link.orphans {
-		if c.method != mcp.MethodListen && time.Since(c.orphanedAt) < orphanLogTime {
+		if c.isWork() && time.Since(c.orphanedAt) < orphanLogTime {
 			return nil
 		}
 	}
 	var only *call
 	for _, c := range h.link.calls {
-		if c.method == mcp.MethodListen {
+		if !c.isWork() {
 			continue
 		}
 		if only != nil {
