@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,9 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
+
+// plainQuantity has no exponent. Parsing and comparing 1e999999999 takes time and memory without bound.
+var plainQuantity = regexp.MustCompile(`^[0-9.]{1,20}[A-Za-z]{0,2}$`)
 
 // sizedResources applies the pod's sizing annotations to a sidecar's defaults. Each sets the
 // request, and raises a limit that would be below it.
@@ -21,12 +25,17 @@ func sizedResources(e *edit, defaults corev1.ResourceRequirements) (corev1.Resou
 		{names.AnnotationProxyCPU, "100m", corev1.ResourceCPU},
 		{names.AnnotationProxyMemory, "128Mi", corev1.ResourceMemory},
 	} {
+		// A pod with a budget of its own shares it. The API server refuses containers that exceed it.
+		if budget := e.pod.Spec.Resources; budget != nil && (has(budget.Requests, size.name) || has(budget.Limits, size.name)) {
+			delete(sized.Requests, size.name)
+			delete(sized.Limits, size.name)
+		}
 		text := e.annotation(size.key)
 		if text == "" {
 			continue
 		}
-		quantity, err := resource.ParseQuantity(text)
-		if err != nil || quantity.Sign() <= 0 {
+		quantity, err := resource.ParseQuantity(plainQuantity.FindString(text))
+		if err != nil || quantity.IsZero() {
 			return sized, invalid(size.key, text, "a quantity such as "+size.example)
 		}
 		sized.Requests[size.name] = quantity
@@ -35,6 +44,11 @@ func sizedResources(e *edit, defaults corev1.ResourceRequirements) (corev1.Resou
 		}
 	}
 	return sized, nil
+}
+
+func has(list corev1.ResourceList, name corev1.ResourceName) bool {
+	_, ok := list[name]
+	return ok
 }
 
 // foreignImageSecurity confines a container whose image is not ours. That image may write files and

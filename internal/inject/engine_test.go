@@ -69,6 +69,7 @@ func TestASkippedPodGetsNothingButItsReason(t *testing.T) {
 		{inject.Proxy, wantsProxy + `outrigger.dev/path: "http://wiki/mcp"`, onePort, "invalid-value", `"http://wiki/mcp"`},
 		{inject.Proxy, wantsProxy + `outrigger.dev/proxy-cpu: lots`, onePort, "invalid-value", `"lots"`},
 		{inject.Proxy, wantsProxy + `outrigger.dev/proxy-memory: "-1"`, onePort, "invalid-value", `"-1"`},
+		{inject.Proxy, wantsProxy + `outrigger.dev/proxy-memory: "1e999999999"`, onePort, "invalid-value", `"1e999999999"`},
 		{inject.Client, `outrigger.dev/servers: far`, ``, "client:server-not-found", "far-connection"},
 		{inject.Client, `outrigger.dev/servers: "wiki;\ncrm"`, ``, "client:invalid-value", `"wiki;\ncrm"`},
 		{inject.Client, `outrigger.dev/servers: "a-b,a.b"`, ``, "client:name-conflict", "MCP_A_B_URL"},

@@ -15,6 +15,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -200,6 +201,19 @@ func TestAPodThatSlippedInCanStillBeUpdatedAndDeleted(t *testing.T) {
 	must(t, kube.Delete(t.Context(), pod))
 	ns.edit(pod, `{"metadata": {"finalizers": null}}`)
 	ns.waitGone(pod.Name, &corev1.Pod{})
+}
+
+func TestSidecarsFitIntoAPodsOwnBudget(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	pod := ns.pod(`annotations: {outrigger.dev/inject: "true", io.reshapr/inject: "true"}`)
+	pod.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("100Mi")}}
+	ns.admit(pod)
+	for _, sidecar := range []corev1.Container{pod.Spec.InitContainers[0], pod.Spec.Containers[1]} {
+		if limit := sidecar.Resources.Limits.Memory(); !limit.IsZero() {
+			t.Errorf("%s has a memory limit of %s", sidecar.Name, limit)
+		}
+	}
 }
 
 func TestASkipReachesTheCreatorAndTheWorkload(t *testing.T) {
