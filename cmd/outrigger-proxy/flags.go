@@ -23,6 +23,9 @@ type flags struct {
 	listen      string
 	adminListen string
 	logLevel    slog.Level
+	peerListen  string
+	peers       []string
+	drainSocket string
 	copyTo      string
 	version     bool
 }
@@ -47,8 +50,14 @@ func parseFlags(args []string) (flags, error) {
 	set.IntVar(&f.Limits.MaxBytes, "max-message-bytes", f.Limits.MaxBytes, "greatest size of a message")
 	set.IntVar(&f.Limits.MaxNesting, "max-nesting", f.Limits.MaxNesting, "greatest depth of a message's JSON")
 	set.StringVar((*string)(&f.Stdio.Isolation), "isolation", string(f.Stdio.Isolation), "stdio: PerSession (a process for each session) or Shared")
-	set.IntVar(&f.Stdio.MaxSessions, "max-sessions", f.Stdio.MaxSessions, "stdio: greatest number of sessions")
-	set.DurationVar(&f.Stdio.IdleTimeout, "idle-timeout", f.Stdio.IdleTimeout, "stdio: how long a session may go unused")
+	set.IntVar(&f.Sessions.Max, "max-sessions", 0, "greatest number of sessions (default 128 for stdio, 20000 for HTTP)")
+	set.DurationVar(&f.Sessions.IdleTimeout, "idle-timeout", 0, "how long a session may go unused (default 10m for stdio, 1h for HTTP)")
+	set.StringVar((*string)(&f.Sessions.Recovery), "session-recovery", string(f.Sessions.Recovery), "for a session that its server has lost: Never or Reinitialize")
+	set.StringVar(&f.Sessions.KeyDir, "session-keys", "", "`directory` of the keys that seal session IDs, one to a file (default: a random key)")
+	set.StringArrayVar(&f.peers, "peer", nil, "DNS `name` of all replicas, or IP:PORT of one (list this one too); repeatable")
+	set.StringVar(&f.peerListen, "peer-listen", "", "IP `address` and port for other replicas")
+	set.StringVar(&f.Sessions.Pod, "pod-id", "", "`text` that stays the same if the proxy restarts and its server does not")
+	set.StringVar(&f.drainSocket, "drain-socket", "", "Unix `socket` on which to wait for \"outrigger-proxy drain SOCKET\"")
 	set.StringVar(&f.copyTo, "copy-to", "", "copy this program to `path` and exit")
 	set.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	set.BoolVar(&f.version, "version", false, "print the version and exit")
@@ -61,10 +70,13 @@ func parseFlags(args []string) (flags, error) {
 	if set.Changed("policy") && f.Policy.Manifest == "" {
 		return f, errors.New("--policy must name a file")
 	}
-	for _, name := range []string{"isolation", "max-sessions", "idle-timeout"} {
-		if f.Upstream != "" && set.Changed(name) {
-			return f, fmt.Errorf("--%s applies to a stdio server, not to --upstream", name)
-		}
+	switch {
+	case f.Upstream != "" && set.Changed("isolation"):
+		return f, errors.New("--isolation applies to a stdio server, not to --upstream")
+	case set.Changed("max-sessions") && f.Sessions.Max == 0:
+		return f, errors.New("--max-sessions must be at least 1")
+	case set.Changed("idle-timeout") && f.Sessions.IdleTimeout == 0:
+		return f, errors.New("--idle-timeout must be positive")
 	}
 	return f, nil
 }

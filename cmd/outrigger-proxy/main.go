@@ -30,6 +30,9 @@ func run(args []string) error {
 	if len(args) > 0 && args[0] == "install" {
 		return installPackage(args[1:])
 	}
+	if len(args) == 2 && args[0] == "drain" {
+		return proxy.Drain(args[1])
+	}
 	f, err := parseFlags(args)
 	if err != nil {
 		return err
@@ -46,6 +49,9 @@ func run(args []string) error {
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
 	f.Logger = log
+	if err := f.listenAsReplica(); err != nil {
+		return err
+	}
 	p, err := proxy.New(f.Options)
 	if err != nil {
 		return err

@@ -138,9 +138,9 @@ func TestBadCommandLinesNameTheirFault(t *testing.T) {
 	for args, want := range map[string]string{
 		"":       "either --upstream URL or -- COMMAND",
 		"--nope": "unknown flag: --nope",
-		"--upstream=http://localhost:1 --max-sessions=2": "--max-sessions applies to a stdio server",
-		"--log-level=loud -- server":                     "--log-level",
-		"--listen=nonsense -- server":                    "--listen",
+		"--upstream=http://localhost:1 --isolation=Shared": "--isolation applies to a stdio server",
+		"--log-level=loud -- server":                       "--log-level",
+		"--listen=nonsense -- server":                      "--listen",
 	} {
 		if output, err := program(t, os.Args[0], strings.Fields(args)...).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
 			t.Errorf("%q: %v: %s", args, err, output)

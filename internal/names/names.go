@@ -5,6 +5,7 @@ package names
 const (
 	ProxyPort = 7777
 	AdminPort = 7778
+	PeerPort  = 7779
 )
 
 // Names inside a pod and its Service.
@@ -15,6 +16,7 @@ const (
 	MCPPortName      = "mcp"
 	ProxyPortName    = "outrigger-mcp"
 	AdminPortName    = "outrigger-admin"
+	PeerPortName     = "outrigger-peer"
 	DefaultPath      = "/mcp"
 )
 

@@ -17,6 +17,7 @@ func (p *Proxy) adminHandler() http.Handler {
 	mux.HandleFunc("GET "+proxyconfig.HealthPath, serveOK)
 	mux.HandleFunc("GET "+proxyconfig.ReadyPath, p.serveReady)
 	mux.HandleFunc("GET "+proxyconfig.StatusPath, p.serveStatus)
+	mux.HandleFunc("GET "+proxyconfig.DrainedPath, p.drain.serveDrained)
 	// A compressor would add a megabyte to a sidecar's memory, to save a few kilobytes.
 	mux.Handle("GET "+proxyconfig.MetricsPath, promhttp.HandlerFor(p.metrics, promhttp.HandlerOpts{DisableCompression: true}))
 	return mux

@@ -20,13 +20,15 @@ const (
 
 // health runs the MCP check on a timer and keeps the latest outcome.
 type health struct {
-	check  func(context.Context) proxyconfig.Status
+	check func(context.Context) proxyconfig.Status
+	// report is told each outcome.
+	report func(healthy bool)
 	log    *slog.Logger
 	latest atomic.Pointer[proxyconfig.Status]
 }
 
-func newHealth(check func(context.Context) proxyconfig.Status, log *slog.Logger) *health {
-	h := &health{check: check, log: log}
+func newHealth(check func(context.Context) proxyconfig.Status, report func(bool), log *slog.Logger) *health {
+	h := &health{check: check, report: report, log: log}
 	h.latest.Store(&proxyconfig.Status{Cause: proxyconfig.CauseStarting, Message: "the server has not answered its first check yet"})
 	return h
 }
@@ -39,6 +41,7 @@ func (h *health) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		h.report(status.Healthy)
 		h.record(status)
 		wait := healthyInterval
 		if status.Healthy {

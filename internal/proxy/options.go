@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
 )
 
@@ -37,8 +39,12 @@ type Options struct {
 	DrainTimeout   time.Duration
 	AllowedOrigins []string
 	Policy         policy.Source
-	Limits         mcp.Limits
-	Logger         *slog.Logger
+	// Sessions may leave Max and IdleTimeout to the kind of server. Its Address is PeerListener's.
+	Sessions session.Options
+	// PeerListener is for other replicas. A connection to DrainListener begins the drain. Both are optional.
+	PeerListener, DrainListener net.Listener
+	Limits                      mcp.Limits
+	Logger                      *slog.Logger
 }
 
 // DefaultOptions returns the options of a proxy that lacks only its server.
@@ -46,6 +52,7 @@ func DefaultOptions() Options {
 	return Options{
 		Stdio:        stdio.Options{Isolation: stdio.PerSession, MaxSessions: 128, IdleTimeout: 10 * time.Minute, Stderr: os.Stderr},
 		Policy:       policy.Source{Audit: os.Stdout},
+		Sessions:     session.Options{Recovery: session.Never},
 		Readiness:    ReadinessMCP,
 		DrainTimeout: 30 * time.Second,
 		Limits:       mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
@@ -65,9 +72,9 @@ func (o Options) validate() error {
 		return fmt.Errorf("--readiness %q must be %s or %s", o.Readiness, ReadinessMCP, ReadinessProxy)
 	case o.Stdio.Isolation != stdio.PerSession && o.Stdio.Isolation != stdio.Shared:
 		return fmt.Errorf("--isolation %q must be %s or %s", o.Stdio.Isolation, stdio.PerSession, stdio.Shared)
-	case o.Stdio.MaxSessions < 1:
+	case o.Stdio.MaxSessions < 1 || o.Sessions.Max < 0:
 		return errors.New("--max-sessions must be at least 1")
-	case o.Stdio.IdleTimeout <= 0:
+	case o.Stdio.IdleTimeout <= 0 || o.Sessions.IdleTimeout < 0:
 		return errors.New("--idle-timeout must be positive")
 	case o.Policy.Manifest != "" && o.Policy.Rendered != "":
 		return errors.New("give --policy or --rendered-policy, not both")

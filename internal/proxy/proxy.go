@@ -8,22 +8,27 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
 )
 
 // Proxy is a configured proxy, which can be served once.
 type Proxy struct {
-	opts    Options
-	origins origins
-	policy  *policy.Enforcer
-	backend backend
-	health  *health
-	drain   *drain
-	metrics *prometheus.Registry
+	opts     Options
+	origins  origins
+	policy   *policy.Enforcer
+	sessions *session.Layer
+	backend  backend
+	health   *health
+	drain    *drain
+	metrics  *prometheus.Registry
 }
 
 // New checks the options and builds a Proxy. It starts nothing.
 func New(opts Options) (*Proxy, error) {
 	if err := opts.validate(); err != nil {
+		return nil, err
+	}
+	if err := opts.settleSessions(); err != nil {
 		return nil, err
 	}
 	allowed, err := parseOrigins(opts.AllowedOrigins)
@@ -38,7 +43,9 @@ func New(opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.health = newHealth(p.backend.Check, opts.Logger)
+	p.sessions = p.newSessions()
+	p.metrics.MustRegister(p.sessions.Collectors()...)
+	p.health = newHealth(p.backend.Check, p.sessions.SetReady, opts.Logger)
 	p.metrics.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -53,12 +60,21 @@ func (p *Proxy) Path() string { return p.opts.Path }
 
 // handler builds the chain. A request passes through it from the last line to the first.
 func (p *Proxy) handler(onLoopback bool) http.Handler {
-	var h http.Handler = p.backend
-	h = keepAlive(h, p.opts.Limits)
+	var h http.Handler = p.sessions // and then keepAlive and the backend, here or at the session's owner
 	h = p.drain.track(h)
 	h = p.policy.Handler(h)
 	h = readBody(h, p.opts.Path, p.opts.Limits)
 	h = p.policy.Doorstep(h, smallBody)
 	h = guard(h, p.origins, p.policy, onLoopback)
 	return h
+}
+
+// peerHandler builds the chain for what other replicas forward. The policy takes their word for who
+// is calling, and checks nothing twice.
+func (p *Proxy) peerHandler() http.Handler {
+	var h http.Handler = p.sessions
+	h = p.drain.track(h)
+	h = p.policy.Handler(h)
+	h = readBody(h, p.opts.Path, p.opts.Limits)
+	return p.sessions.PeerHandler(p.opts.Path, h)
 }

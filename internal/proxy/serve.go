@@ -2,6 +2,8 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -23,37 +25,49 @@ func (p *Proxy) Serve(ctx context.Context, listener, admin net.Listener) error {
 	// Requests and checks outlive ctx, until the drain is over.
 	running, halt := context.WithCancel(context.WithoutCancel(ctx))
 	defer halt()
-	failed := make(chan error, 2)
+	stop, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	start := func(l net.Listener, h http.Handler) *http.Server {
 		server := p.newServer(running, h)
-		go func() { failed <- server.Serve(impatientListener{l}) }()
+		go func() { fail(listenError{server.Serve(l)}) }()
 		return server
 	}
-	server := start(listener, p.handler(isLoopbackListener(listener)))
+	servers := []*http.Server{start(impatientListener{listener}, p.handler(isLoopbackListener(listener)))}
+	if peers := p.opts.PeerListener; peers != nil {
+		servers = append(servers, start(tls.NewListener(impatientListener{peers}, p.sessions.TLSConfig()), p.peerHandler()))
+	}
+	if hook := p.opts.DrainListener; hook != nil {
+		defer func() { _ = hook.Close() }()
+		go p.drain.serveHook(hook)
+	}
 	if admin != nil {
-		adminServer := start(admin, guard(p.adminHandler(), nil, noPolicy{}, isLoopbackListener(admin)))
+		adminServer := start(impatientListener{admin}, guard(p.adminHandler(), nil, noPolicy{}, isLoopbackListener(admin)))
 		defer func() { _ = adminServer.Close() }()
 	}
 	var checks sync.WaitGroup
 	checks.Go(func() { p.health.run(running) })
 	checks.Go(func() { p.policy.Run(running) })
+	checks.Go(func() { p.sessions.Run(running) })
 
-	var err error
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-		p.finishCalls()
-	}
+	p.finishCalls(stop)
+	failure, _ := errors.AsType[listenError](context.Cause(stop))
 	halt()
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	if server.Shutdown(closing) != nil {
-		_ = server.Close()
+	for _, server := range servers {
+		checks.Go(func() {
+			if server.Shutdown(closing) != nil {
+				_ = server.Close()
+			}
+		})
 	}
 	checks.Wait()
 	p.backend.Close()
-	return err
+	return failure.error
 }
+
+// listenError tells the failure of a listener from any other cause for stopping.
+type listenError struct{ error }
 
 func (p *Proxy) newServer(ctx context.Context, h http.Handler) *http.Server {
 	return &http.Server{
@@ -66,14 +80,25 @@ func (p *Proxy) newServer(ctx context.Context, h http.Handler) *http.Server {
 	}
 }
 
-func (p *Proxy) finishCalls() {
-	idle := p.drain.stop()
+// finishCalls drains when the hook or the end of stop says so, and returns when stop has ended too.
+// In between, while a sidecar waits for its server to exit, it still routes to other replicas.
+func (p *Proxy) finishCalls(stop context.Context) {
+	defer context.AfterFunc(stop, p.drain.begin)()
+	<-p.drain.begun
+	limited, cancel := context.WithTimeout(context.WithoutCancel(stop), p.opts.DrainTimeout)
+	defer cancel()
 	calls, _ := p.drain.state()
 	p.opts.Logger.Info("Stopping", "callsInFlight", calls)
-	select {
-	case <-idle:
-	case <-time.After(p.opts.DrainTimeout):
-		calls, _ = p.drain.state()
+	var quiet time.Duration
+	if p.opts.PeerListener != nil {
+		quiet = quietPeriod
+	}
+	p.sessions.Drain(limited, func() bool { return p.drain.isIdle(quiet) })
+	close(p.drain.done)
+
+	<-stop.Done()
+	p.drain.close(limited)
+	if calls, _ := p.drain.state(); calls > 0 && limited.Err() != nil {
 		p.opts.Logger.Warn("The drain timeout has passed", "callsCutOff", calls)
 	}
 }

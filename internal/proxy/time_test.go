@@ -200,7 +200,7 @@ func TestStoppingGivesUpAtTheDrainTimeout(t *testing.T) {
 func TestHealthRecoversAndFailsByItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var up atomic.Bool
-		h := newHealth(func(context.Context) proxyconfig.Status { return proxyconfig.Status{Healthy: up.Load()} }, testOptions(t, "").Logger)
+		h := newHealth(func(context.Context) proxyconfig.Status { return proxyconfig.Status{Healthy: up.Load()} }, func(bool) {}, testOptions(t, "").Logger)
 		go h.run(t.Context())
 		time.Sleep(time.Minute)
 		for _, step := range []struct {

@@ -8,6 +8,8 @@ const (
 	ReadyPath   = "/readyz"
 	StatusPath  = "/status"
 	MetricsPath = "/metrics"
+	// DrainedPath answers when a stopping proxy needs its server no more. It changes nothing.
+	DrainedPath = "/drained"
 )
 
 // Status is the body of StatusPath: the outcome of the proxy's latest MCP check of its server.

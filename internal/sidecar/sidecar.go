@@ -14,17 +14,20 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
 )
 
-// Ports are the proxy's two listeners.
-type Ports struct{ MCP, Admin int32 }
+// Ports are the proxy's listeners. Peer is for other replicas alone.
+type Ports struct{ MCP, Admin, Peer int32 }
 
 // FreePorts returns the default ports, each moved up past those that the pod already uses.
 func FreePorts(taken ...int32) Ports {
-	ports := Ports{MCP: names.ProxyPort, Admin: names.AdminPort}
+	ports := Ports{MCP: names.ProxyPort, Admin: names.AdminPort, Peer: names.PeerPort}
 	for slices.Contains(taken, ports.Admin) {
 		ports.Admin++
 	}
 	for slices.Contains(taken, ports.MCP) || ports.MCP == ports.Admin {
 		ports.MCP++
+	}
+	for slices.Contains(taken, ports.Peer) || ports.Peer == ports.Admin || ports.Peer == ports.MCP {
+		ports.Peer++
 	}
 	return ports
 }

@@ -14,10 +14,10 @@ func TestTheProxyTakesTheNextFreePort(t *testing.T) {
 		taken []int32
 		want  sidecar.Ports
 	}{
-		{[]int32{8080}, sidecar.Ports{MCP: 7777, Admin: 7778}},
-		{[]int32{7777}, sidecar.Ports{MCP: 7779, Admin: 7778}},
-		{[]int32{7778}, sidecar.Ports{MCP: 7777, Admin: 7779}},
-		{[]int32{7777, 7778, 7779}, sidecar.Ports{MCP: 7781, Admin: 7780}},
+		{[]int32{8080}, sidecar.Ports{MCP: 7777, Admin: 7778, Peer: 7779}},
+		{[]int32{7777}, sidecar.Ports{MCP: 7779, Admin: 7778, Peer: 7780}},
+		{[]int32{7778}, sidecar.Ports{MCP: 7777, Admin: 7779, Peer: 7780}},
+		{[]int32{7777, 7778, 7779}, sidecar.Ports{MCP: 7781, Admin: 7780, Peer: 7782}},
 	} {
 		if got := sidecar.FreePorts(tc.taken...); got != tc.want {
 			t.Errorf("FreePorts(%v) = %+v, want %+v", tc.taken, got, tc.want)

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// copyHeaders copies all but the headers that concern only one connection.
-func copyHeaders(dst, src http.Header) {
+// CopyHeaders copies all but the headers that concern only one connection.
+func CopyHeaders(dst, src http.Header) {
 	for key, values := range src {
 		switch key {
 		case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
@@ -25,7 +25,7 @@ func copyHeaders(dst, src http.Header) {
 // are kept, or it could remove ones that the proxy has checked or set.
 func requestHeaders(r *http.Request) http.Header {
 	h := make(http.Header, len(r.Header)+3)
-	copyHeaders(h, r.Header)
+	CopyHeaders(h, r.Header)
 	// The proxy has checked the origin, which a server on loopback would refuse.
 	delete(h, "Origin")
 	// Replies must stay readable, and open to keep-alives.

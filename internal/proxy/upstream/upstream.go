@@ -65,7 +65,7 @@ func (b *Backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { _ = resp.Body.Close() }()
-	copyHeaders(w.Header(), resp.Header)
+	CopyHeaders(w.Header(), resp.Header)
 	b.hideAddress(w.Header(), r)
 	if err := Relay(w, resp); err != nil && r.Context().Err() == nil {
 		b.log.Warn("A reply was cut short", "error", err)

@@ -1,0 +1,116 @@
+package session
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+const maxAbandoned = 16 << 10
+
+// server is a session as the server knows it.
+type server struct {
+	// serverID is empty until the server has been given the handshake.
+	serverID string
+	// generation is empty for the session that the client opened, and random for each restored one.
+	generation string
+}
+
+// link ties a holding to the server. The Layer's lock guards it.
+type link struct {
+	server
+	// restoring is held for the whole of a repeated handshake, and taken before the Layer's lock.
+	restoring sync.Mutex
+	closed    bool
+	ctx       context.Context
+	cancel    context.CancelFunc
+}
+
+// context returns one that ends when the holding does.
+func (k *link) context() context.Context {
+	if k.ctx == nil {
+		k.ctx, k.cancel = context.WithCancel(context.Background())
+	}
+	return k.ctx
+}
+
+// close ends the session's streams.
+func (k *link) close() {
+	k.closed = true
+	if k.cancel != nil {
+		k.cancel()
+	}
+}
+
+// end is called with the lock.
+func (l *Layer) end(h *holding) {
+	l.replica.end(h)
+	l.abandon(h)
+}
+
+// deleted records that a client has ended a session at the server.
+func (l *Layer) deleted(h *holding, at server) {
+	l.update(func(*replica) {
+		if h.server == at { // or it was restored meanwhile
+			h.serverID = ""
+		}
+		l.end(h)
+	})
+}
+
+// abandon has the server told that a session is over. It is called with the lock.
+func (l *Layer) abandon(h *holding) {
+	if !h.closed {
+		l.abandonAtServer(h.serverID)
+	}
+	h.close()
+}
+
+func (l *Layer) abandonAtServer(serverID string) {
+	if serverID == "" {
+		return
+	}
+	select {
+	case l.abandoned <- serverID:
+	default: // the server is far behind, and is left to expire it
+	}
+}
+
+func (l *Layer) endAbandoned(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case serverID := <-l.abandoned:
+			limited, cancel := context.WithTimeout(ctx, 5*time.Second)
+			r, _ := http.NewRequestWithContext(limited, http.MethodDelete, "http://localhost/", nil) // all of it is valid
+			r.Header.Set(mcp.HeaderSessionID, serverID)
+			l.callBackend(&discardWriter{header: http.Header{}}, mcp.WithPayload(r, &mcp.Payload{Endpoint: true}))
+			cancel()
+		}
+	}
+}
+
+// callBackend makes a request of the proxy's own, which no HTTP server is there to abort.
+func (l *Layer) callBackend(w http.ResponseWriter, r *http.Request) {
+	defer func() {
+		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
+			panic(cause)
+		}
+	}()
+	l.backend.ServeHTTP(w, r)
+}
+
+// discardWriter keeps only the status and the headers of a reply.
+type discardWriter struct {
+	header http.Header
+	status int
+}
+
+func (w *discardWriter) Header() http.Header         { return w.header }
+func (w *discardWriter) WriteHeader(status int)      { w.status = status }
+func (w *discardWriter) Write(p []byte) (int, error) { return len(p), nil }
+func (w *discardWriter) Flush()                      {}

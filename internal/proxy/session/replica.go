@@ -1,0 +1,258 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"container/list"
+	"crypto/sha256"
+	"encoding/binary"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+const maxLocations = 16 << 10
+
+// replica holds the rules of ownership. It does no I/O, reads no clock and takes no lock: Layer
+// drives it in a proxy, and a simulation drives it in the tests.
+type replica struct {
+	roster
+	run         uint64
+	keys        []fingerprint
+	capacity    int
+	idleTimeout time.Duration
+	ready       bool
+	draining    bool
+
+	held         map[key]*holding
+	settingsSize int
+	claims       map[key]*claim
+	notes        notebook
+	// locations say where sessions that have moved were last found. They only save asking.
+	locations map[key]netip.AddrPort
+}
+
+// holding is a session that this replica owns.
+type holding struct {
+	key      key
+	epoch    int
+	settings settings
+	used     time.Time
+	// requests are all that are in progress. calls are those that end by themselves, and earlyCalls
+	// those of them that began before the drain.
+	requests, calls, earlyCalls int
+	link
+}
+
+func newReplica(self netip.AddrPort, run uint64, capacity int, idleTimeout time.Duration, now time.Time) *replica {
+	return &replica{
+		roster: roster{self: self, started: now, members: map[netip.AddrPort]*member{}},
+		run:    run, capacity: capacity, idleTimeout: idleTimeout,
+		held:      map[key]*holding{},
+		claims:    map[key]*claim{},
+		notes:     notebook{byKey: map[key]*list.Element{}},
+		locations: map[key]netip.AddrPort{},
+	}
+}
+
+func (r *replica) hasRoom() bool { return !r.draining && len(r.held) < r.capacity }
+
+func (r *replica) status() status {
+	return status{Address: r.self, Run: r.run, Open: r.ready && r.hasRoom(), Draining: r.draining, Informed: r.informed, Keys: r.keys}
+}
+
+func (r *replica) greeting() greeting { return greeting{Status: r.status(), Others: r.sightings()} }
+
+// rank is a replica's weight for a session in rendezvous hashing.
+func rank(k key, address netip.AddrPort) uint64 {
+	var input [64]byte
+	encoded, _ := address.AppendBinary(append(input[:0], k[:]...)) // it never fails
+	sum := sha256.Sum256(encoded)
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+func byRank(k key, addresses []netip.AddrPort) []netip.AddrPort {
+	slices.SortFunc(addresses, func(a, b netip.AddrPort) int { return cmp.Compare(rank(k, b), rank(k, a)) })
+	return addresses
+}
+
+// placement returns the replicas to try for a new session: the open ones by rank, and then this one,
+// whose server may work although its check has not said so.
+func (r *replica) placement(k key) []netip.AddrPort {
+	open := r.addresses((*member).isOpen)
+	if r.status().Open {
+		return byRank(k, append(open, r.self))
+	}
+	return append(byRank(k, open), r.self)
+}
+
+func (r *replica) hasSuccessor() bool { return len(r.addresses((*member).isOpen)) > 0 }
+
+// lastKnown returns where a session probably is. It passes over a draining replica, which may exit
+// under a request: one that still holds the session is found by asking.
+func (r *replica) lastKnown(t ticket) (netip.AddrPort, bool) {
+	address, moved := r.locations[t.key]
+	if !moved {
+		address = t.owner
+	}
+	m := r.members[address]
+	return address, address == r.self || m != nil && m.presence == alive && !m.status.Draining
+}
+
+// search returns the replicas to try for a session that may be anywhere or nowhere: those that could
+// adopt it, then those that could only hold it already.
+func (r *replica) search(k key) []netip.AddrPort {
+	return append(r.placement(k), r.addresses(func(m *member) bool { return m.presence == alive && !m.status.Open })...)
+}
+
+func (r *replica) found(t ticket, address netip.AddrPort) {
+	if address == t.owner {
+		delete(r.locations, t.key)
+		return
+	}
+	if len(r.locations) >= maxLocations {
+		for k := range r.locations {
+			delete(r.locations, k)
+			break
+		}
+	}
+	r.locations[t.key] = address
+}
+
+func (r *replica) hold(k key, epoch int, s settings, now time.Time) *holding {
+	h := &holding{key: k, epoch: epoch, settings: s, used: now}
+	r.held[k] = h
+	r.settingsSize += s.size()
+	r.notes.remove(k)
+	return h
+}
+
+// use is one request's part in a holding.
+type use struct{ call, early bool }
+
+// enter admits a request. A draining replica admits new work only beside work from before the drain:
+// so one slow call does not hold up the session, and a busy session still falls idle and can move.
+func (r *replica) enter(h *holding, call, newWork bool) (use, bool) {
+	if r.draining && newWork && h.earlyCalls == 0 && h.calls > 0 {
+		return use{}, false
+	}
+	u := use{call: call, early: call && !r.draining}
+	h.count(u, 1)
+	return u, true
+}
+
+func (r *replica) leave(h *holding, u use, now time.Time) {
+	h.count(u, -1)
+	h.used = now
+}
+
+func (h *holding) count(u use, change int) {
+	h.requests += change
+	if u.call {
+		h.calls += change
+	}
+	if u.early {
+		h.earlyCalls += change
+	}
+}
+
+// configure reports false if there is no room to remember s.
+func (r *replica) configure(h *holding, s settings) bool {
+	growth := s.size() - h.settings.size()
+	switch {
+	case r.held[h.key] != h:
+	case growth > 0 && (len(s.Subscriptions) > maxSubscriptions || s.size() > maxSettingsSize || r.settingsSize+growth > settingsBudget):
+		return false
+	default:
+		h.settings, r.settingsSize = s, r.settingsSize+growth
+	}
+	return true
+}
+
+// forget gives h up and leaves no note. It reports false if h has been given up already.
+func (r *replica) forget(h *holding) bool {
+	if r.held[h.key] != h {
+		return false
+	}
+	delete(r.held, h.key)
+	r.settingsSize -= h.settings.size()
+	return true
+}
+
+// release gives h up for another replica to claim.
+func (r *replica) release(h *holding, now time.Time) {
+	if h.requests > 0 {
+		h.used = now
+	}
+	if r.forget(h) {
+		r.notes.put(note{Key: h.key, Epoch: h.epoch, Used: h.used, Settings: h.settings})
+	}
+}
+
+// end gives h up for good.
+func (r *replica) end(h *holding) {
+	r.forget(h)
+	r.notes.put(note{Key: h.key, Epoch: h.epoch, Ended: true})
+}
+
+func (r *replica) hasExpired(h *holding, now time.Time) bool {
+	return h.requests == 0 && now.Sub(h.used) >= r.idleTimeout
+}
+
+func (r *replica) hasEnded(k key) bool {
+	n := r.notes.get(k)
+	return n != nil && n.Ended
+}
+
+// holdings returns, in order, those for which keep holds.
+func (r *replica) holdings(keep func(*holding) bool) []*holding {
+	var kept []*holding
+	for _, h := range r.held {
+		if keep(h) {
+			kept = append(kept, h)
+		}
+	}
+	slices.SortFunc(kept, func(a, b *holding) int { return bytes.Compare(a.key[:], b.key[:]) })
+	return kept
+}
+
+// heirs returns the replicas to which a draining one passes its notes: a few, in case one fails.
+func (r *replica) heirs() []netip.AddrPort {
+	const copies = 3
+	var own key
+	binary.BigEndian.PutUint64(own[:], r.run)
+	staying := byRank(own, r.addresses(func(m *member) bool { return m.presence == alive && !m.status.Draining }))
+	return staying[:min(len(staying), copies)]
+}
+
+// inherit takes in notes. A draining replica refuses them, since it may have passed on its last.
+func (r *replica) inherit(notes []note) bool {
+	for _, n := range notes {
+		if !r.draining && r.held[n.Key] == nil {
+			r.notes.put(n)
+		}
+	}
+	return !r.draining
+}
+
+// adopted lists the sessions that this replica took over, for a peer that was out of touch.
+func (r *replica) adopted() []note {
+	var notes []note
+	for _, h := range r.holdings(func(h *holding) bool { return h.epoch > 0 }) {
+		notes = append(notes, note{Key: h.key, Epoch: h.epoch})
+	}
+	return notes
+}
+
+// yield gives up, and returns, the sessions that peer adopted while the two were cut off from each other.
+func (r *replica) yield(peer netip.AddrPort, adopted []note) []*holding {
+	var lost []*holding
+	for _, n := range adopted {
+		if h := r.held[n.Key]; h != nil && (n.Epoch > h.epoch || n.Epoch == h.epoch && rank(n.Key, peer) > rank(n.Key, r.self)) {
+			r.forget(h)
+			r.notes.put(note{Key: h.key, Epoch: h.epoch})
+			lost = append(lost, h)
+		}
+	}
+	return lost
+}

@@ -1,0 +1,241 @@
+package session
+
+import (
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"time"
+)
+
+const (
+	// silenceLimit is how long a replica that may hold sessions can hold up their recovery.
+	silenceLimit = time.Minute
+	// cacheLimit is above the 30 seconds for which a cluster's DNS keeps an answer.
+	cacheLimit = 35 * time.Second
+	// goneMemory outlasts the stale DNS answers that still name a replica that is gone.
+	goneMemory = 2 * time.Minute
+	maxMembers = 1024
+	maxRuns    = 8
+)
+
+// presence is what is known of the process at an address.
+type presence int
+
+const (
+	untried presence = iota
+	alive
+	silent // it may be alive, and hold sessions
+	gone
+)
+
+// status is what a replica says of itself.
+type status struct {
+	Address netip.AddrPort `json:"address"`
+	// Run tells one process from another that had the same address.
+	Run uint64 `json:"run"`
+	// Open means ready, not full and not draining.
+	Open     bool          `json:"open"`
+	Draining bool          `json:"draining"`
+	Informed bool          `json:"informed"`
+	Keys     []fingerprint `json:"keys"`
+}
+
+// sighting is what a replica says of another.
+type sighting struct {
+	Address netip.AddrPort `json:"address"`
+	Run     uint64         `json:"run"`
+	Gone    bool           `json:"gone"`
+}
+
+// greeting goes with every message between replicas, in both directions.
+type greeting struct {
+	Status status     `json:"status"`
+	Others []sighting `json:"others"`
+}
+
+func (g greeting) equal(other greeting) bool { return reflect.DeepEqual(g, other) }
+
+type member struct {
+	status   status
+	presence presence
+	since    time.Time
+	// news counts the signs of life, so that a failure that began before one is not believed.
+	news int
+	// runs are the processes at this address that need no looking for, since they have been tried.
+	runs []uint64
+	// listed: DNS names it. vouched: DNS, a peer or the replica itself has said that it exists.
+	// disowned: DNS has dropped it, or a peer has found it gone.
+	listed, vouched, disowned bool
+}
+
+// roster is one replica's view of the others. DNS is late by up to half a minute, so replicas also
+// learn of each other from greetings and from session IDs.
+type roster struct {
+	self    netip.AddrPort
+	started time.Time
+	members map[netip.AddrPort]*member
+	// informed means that this view has every replica that is older than this one: DNS has named this
+	// one, or an informed peer has shared its view. Of any two informed replicas, one knows the other.
+	informed bool
+	// departures counts the members that have gone.
+	departures int
+}
+
+// listed takes in an answer of DNS.
+func (r *roster) listed(addresses []netip.AddrPort, now time.Time) {
+	r.informed = r.informed || slices.Contains(addresses, r.self)
+	for _, address := range addresses {
+		if m := r.member(address, now); m != nil && !m.listed {
+			m.listed, m.vouched, m.disowned = true, true, false
+		}
+	}
+	for address, m := range r.members {
+		if m.listed && !slices.Contains(addresses, address) {
+			m.listed, m.disowned = false, true
+		}
+	}
+	r.age(now)
+}
+
+// heard takes in a greeting. It reports whether its sender was out of touch until now.
+func (r *roster) heard(g greeting, now time.Time) (met bool) {
+	m := r.member(g.Status.Address, now)
+	if m == nil {
+		return false
+	}
+	met = m.presence != alive || m.status.Run != g.Status.Run
+	m.status, m.presence, m.since, m.vouched, m.disowned = g.Status, alive, now, true, false
+	m.news++
+	m.tried(g.Status.Run)
+	r.informed = r.informed || g.Status.Informed
+	for _, other := range g.Others {
+		if !other.Gone {
+			r.hinted(other.Address, other.Run, now)
+		}
+		switch m := r.members[other.Address]; {
+		case m == nil:
+		case !other.Gone:
+			m.vouched = true
+		case m.status.Run == 0 || m.status.Run == other.Run:
+			m.disowned = true
+		}
+	}
+	return met
+}
+
+// hinted takes in that the process run is, or was, at address. It reports whether that is news.
+func (r *roster) hinted(address netip.AddrPort, run uint64, now time.Time) bool {
+	m := r.member(address, now)
+	if m == nil || m.presence == alive && m.status.Run == run || slices.Contains(m.runs, run) {
+		return false
+	}
+	m.tried(run)
+	m.news++
+	if m.presence == gone {
+		m.presence, m.since, m.vouched, m.disowned = untried, now, m.listed, false
+	}
+	return true
+}
+
+// news returns the value to give to failed, and is called before an attempt to reach address.
+func (r *roster) news(address netip.AddrPort) int {
+	if m := r.members[address]; m != nil {
+		return m.news
+	}
+	return 0
+}
+
+// failed takes in that address did not answer. Absent means that no replica listens there.
+func (r *roster) failed(address netip.AddrPort, news int, absent bool, now time.Time) {
+	switch m := r.members[address]; {
+	case m == nil || m.news != news || m.presence == gone:
+	case absent || !m.vouched || m.disowned:
+		r.depart(m, now)
+	case m.presence != silent:
+		m.presence, m.since = silent, now
+	}
+}
+
+// age applies the rules that depend on time.
+func (r *roster) age(now time.Time) {
+	r.informed = r.informed || now.Sub(r.started) > cacheLimit
+	for address, m := range r.members {
+		switch {
+		case m.presence == silent && (m.disowned || now.Sub(m.since) > silenceLimit):
+			r.depart(m, now)
+		case m.presence == gone && !m.listed && now.Sub(m.since) > goneMemory:
+			delete(r.members, address)
+		}
+	}
+}
+
+func (r *roster) depart(m *member, now time.Time) {
+	m.presence, m.since = gone, now
+	r.departures++
+}
+
+// member returns nil for this replica itself, and when the roster is full.
+func (r *roster) member(address netip.AddrPort, now time.Time) *member {
+	m := r.members[address]
+	if m == nil && address != r.self && address.IsValid() && r.self.IsValid() && len(r.members) < maxMembers {
+		m = &member{since: now}
+		r.members[address] = m
+	}
+	return m
+}
+
+func (m *member) isOpen() bool { return m.presence == alive && m.status.Open }
+
+func (m *member) tried(run uint64) {
+	if !slices.Contains(m.runs, run) {
+		m.runs = append(m.runs[max(0, len(m.runs)+1-maxRuns):], run)
+	}
+}
+
+func (r *roster) presence(address netip.AddrPort) presence {
+	if address == r.self {
+		return alive
+	}
+	if m := r.members[address]; m != nil {
+		return m.presence
+	}
+	return gone
+}
+
+// addresses returns, in order, the members for which keep holds.
+func (r *roster) addresses(keep func(*member) bool) []netip.AddrPort {
+	var kept []netip.AddrPort
+	for address, m := range r.members {
+		if keep(m) {
+			kept = append(kept, address)
+		}
+	}
+	slices.SortFunc(kept, netip.AddrPort.Compare)
+	return kept
+}
+
+func (r *roster) sightings() []sighting {
+	var all []sighting
+	for _, address := range slices.SortedFunc(maps.Keys(r.members), netip.AddrPort.Compare) {
+		switch m := r.members[address]; {
+		case m.presence == gone:
+			all = append(all, sighting{Address: address, Run: m.status.Run, Gone: true})
+		case m.vouched && len(m.runs) > 0:
+			all = append(all, sighting{Address: address, Run: m.runs[len(m.runs)-1]})
+		}
+	}
+	return all
+}
+
+// sealingKey picks the newest of keys that every replica has, since the kubelets refresh a Secret at
+// different times. In doubt it picks the oldest.
+func (r *roster) sealingKey(keys []fingerprint) int {
+	for i := len(keys) - 1; i > 0 && r.informed; i-- {
+		lacking := r.addresses(func(m *member) bool { return m.presence != gone && !slices.Contains(m.status.Keys, keys[i]) })
+		if len(lacking) == 0 {
+			return i
+		}
+	}
+	return 0
+}

@@ -1,0 +1,219 @@
+package session
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/identity"
+)
+
+// serveSessionless serves a request that has no session, and may open one.
+func (l *Layer) serveSessionless(w http.ResponseWriter, r *http.Request) verdict {
+	if l.stopping.Load() && mcp.PayloadOf(r).HasRequest() {
+		return verdict{outcome: declined}
+	}
+	if handshake, opens := handshakeOf(r); opens {
+		return l.open(w, r, handshake)
+	}
+	if identity.FromPeer(r.Context()) {
+		w = &replyWriter{ResponseWriter: w, accept: func(int, http.Header) bool { return true }}
+	}
+	l.backend.ServeHTTP(w, r)
+	return verdict{outcome: served}
+}
+
+// open holds a place for a session, and seals its ID if the server issues one.
+func (l *Layer) open(w http.ResponseWriter, r *http.Request, handshake mcp.Message) verdict {
+	l.mu.Lock()
+	if !l.replica.hasRoom() {
+		l.mu.Unlock()
+		return verdict{outcome: declined}
+	}
+	h := l.replica.hold(randomKey(), 0, settings{}, time.Now())
+	u, _ := l.replica.enter(h, true, true)
+	l.announce()
+	l.mu.Unlock()
+	defer l.update(func(r *replica) {
+		if r.leave(h, u, time.Now()); h.serverID == "" && r.forget(h) {
+			h.close()
+		}
+	})
+
+	t := ticket{key: h.key, issued: time.Now(), owner: l.opts.Address, run: l.replica.run, pod: l.pod}
+	if l.opts.Recovery == Reinitialize {
+		t.handshake = essentials(handshake.Params)
+	}
+	out := &replyWriter{ResponseWriter: w, accept: func(status int, header http.Header) bool {
+		t.serverID = header.Get(mcp.HeaderSessionID)
+		header.Del(mcp.HeaderSessionID)
+		if t.serverID != "" && status == http.StatusOK {
+			header.Set(mcp.HeaderSessionID, l.issue(h, t, callerOf(r)))
+		}
+		return true
+	}}
+	if l.recovers(t) {
+		out.eventPrefix = eventPrefix("", handshake.ID)
+	}
+	l.backend.ServeHTTP(out, r)
+	return verdict{outcome: served}
+}
+
+func (l *Layer) issue(h *holding, t ticket, caller string) string {
+	keys := l.credentials.Load()
+	l.mu.Lock()
+	h.serverID = t.serverID
+	sealer := keys.all[l.replica.sealingKey(keys.shared.fingerprints())]
+	l.mu.Unlock()
+	if len(t.serverID) > maxServerID {
+		t.serverID = "" // only a restarted proxy would have needed it
+	}
+	l.metrics.opened.Inc()
+	return sealer.seal(t, caller)
+}
+
+// serve serves a request here, if this replica holds its session or can come to hold it.
+func (l *Layer) serve(w http.ResponseWriter, r *http.Request, t ticket) verdict {
+	if v, held := l.serveHeld(w, r, t); held {
+		return v
+	}
+	if v := l.acquire(r.Context(), t); v.outcome != won {
+		return v
+	}
+	if v, held := l.serveHeld(w, r, t); held {
+		return v
+	}
+	return verdict{outcome: undecided}
+}
+
+// serveHeld reports false if this replica does not hold the session.
+func (l *Layer) serveHeld(w http.ResponseWriter, r *http.Request, t ticket) (v verdict, held bool) {
+	var resumed resumption
+	if r.Method == http.MethodGet && l.recovers(t) {
+		resumed = parseResumption(r.Header.Get(headerLastEventID))
+	}
+	isCall := r.Method != http.MethodGet || resumed.call != nil
+
+	l.mu.Lock()
+	h := l.replica.held[t.key]
+	if h != nil && l.replica.hasExpired(h, time.Now()) {
+		l.end(h)
+		h = nil
+	}
+	if h == nil {
+		l.mu.Unlock()
+		return v, false
+	}
+	u, admitted := l.replica.enter(h, isCall, mcp.PayloadOf(r).HasRequest())
+	current := h.server
+	var holdingEnds context.Context
+	if !admitted || !isCall {
+		holdingEnds = h.context()
+	}
+	l.mu.Unlock()
+
+	if !admitted {
+		select {
+		case <-holdingEnds.Done():
+		case <-r.Context().Done():
+		case <-time.After(time.Second):
+		}
+		return verdict{outcome: undecided}, true
+	}
+	defer l.leave(h, u)
+	if !isCall {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(holdingEnds, cancel)()
+		r = r.WithContext(ctx)
+	}
+	return l.deliver(w, r, t, h, current, resumed), true
+}
+
+func (l *Layer) leave(h *holding, u use) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.replica.leave(h, u, time.Now())
+	if l.replica.draining {
+		l.releaseIfIdle(h)
+	}
+}
+
+// deliver gives r to the server. It does so twice only if the server has said that it does not know
+// the session, and so has not run the request.
+func (l *Layer) deliver(w http.ResponseWriter, r *http.Request, t ticket, h *holding, current server, resumed resumption) verdict {
+	if current.serverID != "" {
+		if v := l.relay(w, r, t, h, current, resumed); v.outcome != ended {
+			return v
+		}
+	}
+	if l.recovers(t) && r.Method != http.MethodDelete {
+		restored, v := l.restore(w, r, t, h, current)
+		if v.outcome != won {
+			return v
+		}
+		if v := l.relay(w, r, t, h, restored, resumed); v.outcome != ended {
+			return v
+		}
+	}
+	l.update(func(*replica) { l.end(h) })
+	if l.recovers(t) && r.Method == http.MethodDelete {
+		w.WriteHeader(http.StatusNoContent)
+		return verdict{outcome: served}
+	}
+	return verdict{outcome: ended}
+}
+
+// relay returns ended, and has written nothing, if the server does not know the session.
+func (l *Layer) relay(w http.ResponseWriter, r *http.Request, t ticket, h *holding, to server, resumed resumption) verdict {
+	id := r.Header[mcp.HeaderSessionID]
+	r.Header[mcp.HeaderSessionID] = []string{to.serverID}
+	defer func() { r.Header[mcp.HeaderSessionID] = id }()
+
+	v := verdict{outcome: served}
+	out := &replyWriter{ResponseWriter: w, accept: func(status int, header http.Header) bool {
+		switch {
+		case status == http.StatusNotFound:
+			v.outcome = ended
+		case r.Method == http.MethodGet && r.Context().Err() != nil:
+			v.outcome = undecided // the session has left before its stream could open
+		case r.Method == http.MethodDelete && status < http.StatusMultipleChoices:
+			l.deleted(h, to)
+		}
+		if header[mcp.HeaderSessionID] != nil {
+			header[mcp.HeaderSessionID] = id[:1]
+		}
+		return v.outcome == served
+	}}
+	switch {
+	case !l.recovers(t):
+		l.backend.ServeHTTP(out, r)
+	case !out.markEvents(r, to.generation, resumed):
+	case slices.ContainsFunc(mcp.PayloadOf(r).Messages, isSetting):
+		observed := mcp.InterceptReply(out, r, l.limits, mcp.ReplyHooks{Message: l.observeSettings(r, h)})
+		l.backend.ServeHTTP(observed, r)
+		_ = observed.Close() // it has told the client
+	default:
+		l.backend.ServeHTTP(out, resumed.forServer(r, to.generation))
+	}
+	return v
+}
+
+// observeSettings returns a hook that remembers the settings in r as the server accepts them.
+func (l *Layer) observeSettings(r *http.Request, h *holding) func(mcp.Message) mcp.Value {
+	return func(reply mcp.Message) mcp.Value {
+		for _, m := range mcp.PayloadOf(r).Messages {
+			if isSetting(m) && reply.Result != nil && sameID(reply.ID, m.ID) &&
+				!read(l, func(r *replica) bool { return r.configure(h, h.settings.with(m)) }) {
+				l.log.Warn("A subscription is beyond what is remembered, and would not be restored")
+			}
+		}
+		return reply.Raw
+	}
+}
+
+func sameID(a, b mcp.Value) bool {
+	return string(a) == string(b) || a.IsString() && b.IsString() && a.Text() == b.Text()
+}

@@ -1,0 +1,177 @@
+// Package session lets any replica of a server take any request of any session, with no shared store.
+//
+// A client gets a sealed ID (id.go) that names the replica that owns its session. The replica that
+// a request reaches routes it (route.go) to the owner (forward.go), which serves it (serve.go). When
+// the owner is gone, another may claim the session and repeat its handshake (restore.go). Who is
+// there and who owns what is decided by pure rules: roster.go, replica.go and claim.go.
+package session
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// Recovery says what becomes of a session whose owner, or whose server's memory of it, is gone.
+type Recovery string
+
+// The kinds of recovery.
+const (
+	Never        Recovery = "Never"        // the client gets 404, and starts again
+	Reinitialize Recovery = "Reinitialize" // the handshake is repeated, and the client's ID goes on working
+)
+
+// tickInterval is how often keys are read and idle sessions are looked for.
+const tickInterval = time.Second
+
+// Options configure a Layer.
+type Options struct {
+	Recovery    Recovery
+	Max         int
+	IdleTimeout time.Duration
+	// KeyDir holds the keys that the replicas share, one to a file. It may be empty at first.
+	KeyDir string
+	// Pod is the same for two proxies exactly if they stand, in turn, before one server.
+	Pod string
+	// Address is where other replicas reach this one, and Discover finds them. A single replica has neither.
+	Address  netip.AddrPort
+	Discover Discovery
+}
+
+// Layer is the middleware, for clients' requests and for those that peers have forwarded.
+type Layer struct {
+	opts    Options
+	backend http.Handler
+	limits  mcp.Limits
+	log     *slog.Logger
+	metrics *metrics
+	pod     uint64
+
+	ownSecret   *secret
+	credentials atomic.Pointer[credentials]
+	keyProblem  string
+	transport   *http.Transport
+	// lookNow asks for a look-up of the peers that no cache is likely to answer.
+	lookNow chan struct{}
+	// newMembers says that the roster has members that nobody watches yet.
+	newMembers chan struct{}
+	// stopping is set when the server is to get no more new work.
+	stopping atomic.Bool
+
+	mu      sync.Mutex
+	replica *replica
+	// changed is closed, and replaced, when what this replica says in a greeting has changed.
+	changed   chan struct{}
+	announced greeting
+	watchers  map[netip.AddrPort]*watcher
+	// abandoned holds the server's IDs of sessions that it has yet to be told are over.
+	abandoned chan string
+}
+
+// New returns a Layer in front of backend, which takes a request's body from mcp.PayloadOf.
+func New(opts Options, backend http.Handler, limits mcp.Limits, log *slog.Logger) *Layer {
+	run := randomKey()
+	if opts.Pod == "" {
+		opts.Pod = rand.Text()
+	}
+	pod := sha256.Sum256([]byte(opts.Pod))
+	l := &Layer{
+		opts: opts, backend: backend, limits: limits, log: log,
+		pod:        binary.BigEndian.Uint64(pod[:]),
+		ownSecret:  newSecret([]byte(rand.Text() + rand.Text())),
+		lookNow:    make(chan struct{}, 1),
+		newMembers: make(chan struct{}, 1),
+		replica:    newReplica(opts.Address, binary.BigEndian.Uint64(run[:]), opts.Max, opts.IdleTimeout, time.Now()),
+		changed:    make(chan struct{}),
+		watchers:   map[netip.AddrPort]*watcher{},
+		abandoned:  make(chan string, min(opts.Max, maxAbandoned)),
+	}
+	l.replica.informed = opts.Discover == nil
+	l.metrics, l.transport = newMetrics(l), l.newTransport()
+	l.credentials.Store(newCredentials(l.ownSecret, nil))
+	l.reloadKeys()
+	return l
+}
+
+// Run keeps the Layer up to date until ctx ends.
+func (l *Layer) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	defer l.transport.CloseIdleConnections()
+	defer tasks.Wait()
+	tasks.Go(func() { l.endAbandoned(ctx) })
+	if l.opts.Discover != nil {
+		tasks.Go(func() { l.discover(ctx) })
+		tasks.Go(func() { l.watchPeers(ctx) })
+	}
+	for sleep(ctx, tickInterval) {
+		l.reloadKeys()
+		l.update(func(r *replica) {
+			now := time.Now()
+			r.age(now)
+			for _, h := range r.holdings(func(h *holding) bool { return r.hasExpired(h, now) }) {
+				l.end(h)
+			}
+		})
+	}
+}
+
+// SetReady says whether the server works, and so whether new sessions should come here.
+func (l *Layer) SetReady(ready bool) { l.update(func(r *replica) { r.ready = ready }) }
+
+// update changes the replica, and wakes those who wait for news of it.
+func (l *Layer) update(change func(*replica)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(l.replica)
+	l.announce()
+}
+
+func (l *Layer) announce() {
+	if len(l.replica.members) > len(l.watchers) {
+		nudge(l.newMembers)
+	}
+	if g := l.replica.greeting(); !g.equal(l.announced) {
+		l.announced = g
+		close(l.changed)
+		l.changed = make(chan struct{})
+	}
+}
+
+// read runs f under the lock.
+func read[T any](l *Layer, f func(*replica) T) T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return f(l.replica)
+}
+
+func randomKey() (k key) {
+	_, _ = rand.Read(k[:]) // it never fails
+	return k
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// nudge signals on a channel that has room for one signal.
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

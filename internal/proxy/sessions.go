@@ -1,0 +1,49 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
+)
+
+// The limits of an HTTP server's sessions, which cost far less than the processes of a stdio one.
+const (
+	httpMaxSessions = 20_000
+	httpIdleTimeout = time.Hour
+)
+
+// settleSessions checks the options of the session layer, and fills in those that follow from others.
+func (o *Options) settleSessions() error {
+	s := &o.Sessions
+	switch {
+	case s.Recovery != session.Never && s.Recovery != session.Reinitialize:
+		return fmt.Errorf("--session-recovery %q must be %s or %s", s.Recovery, session.Never, session.Reinitialize)
+	case (o.PeerListener == nil) != (s.Discover == nil):
+		return errors.New("--peer-listen and --peer go together")
+	case o.PeerListener != nil && s.KeyDir == "":
+		return errors.New("--peer needs --session-keys, by which replicas know each other")
+	}
+	if o.PeerListener != nil {
+		var err error
+		if s.Address, err = netip.ParseAddrPort(o.PeerListener.Addr().String()); err != nil || s.Address.Addr().IsUnspecified() {
+			return errors.New("--peer-listen must name the IP address at which other replicas reach this one")
+		}
+	}
+	if o.Upstream != "" {
+		s.Max, s.IdleTimeout = cmp.Or(s.Max, httpMaxSessions), cmp.Or(s.IdleTimeout, httpIdleTimeout)
+		return nil
+	}
+	s.Max, s.IdleTimeout = cmp.Or(s.Max, o.Stdio.MaxSessions), cmp.Or(s.IdleTimeout, o.Stdio.IdleTimeout)
+	o.Stdio.MaxSessions, o.Stdio.IdleTimeout = s.Max, s.IdleTimeout
+	return nil
+}
+
+func (p *Proxy) newSessions() *session.Layer {
+	backend := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.backend.ServeHTTP(w, r) })
+	return session.New(p.opts.Sessions, keepAlive(backend, p.opts.Limits), p.opts.Limits, p.opts.Logger)
+}
