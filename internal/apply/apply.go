@@ -124,11 +124,15 @@ func (a *Applier) apply(ctx context.Context, manifest *unstructured.Unstructured
 // stand beside ours under the same name. A merge patch replaces whole lists; its fields are then
 // handed back to our apply, so that they can be removed later.
 func (a *Applier) overwrite(ctx context.Context, manifest *unstructured.Unstructured) error {
-	patch, err := json.Marshal(manifest)
+	live := manifest.DeepCopy()
+	// Lists aside, this is the one union in our children whose other member a patch would leave behind.
+	if strategy, _, _ := unstructured.NestedString(live.Object, "spec", "strategy", "type"); strategy == "Recreate" {
+		_ = unstructured.SetNestedField(live.Object, nil, "spec", "strategy", "rollingUpdate") // The path exists.
+	}
+	patch, err := json.Marshal(live)
 	if err != nil {
 		return err
 	}
-	live := manifest.DeepCopy()
 	if err := a.client.Patch(ctx, live, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(names.Operator)); err != nil {
 		return err
 	}

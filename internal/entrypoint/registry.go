@@ -35,20 +35,23 @@ func (r *Resolver) read(ctx context.Context, request Request) Result {
 		candidates = append(candidates, credentials(&secret, ref.Context())...)
 	}
 
-	var config v1.Config
+	var failure error
 	for _, auth := range append(candidates, authn.Anonymous) {
+		config, err := imageConfig(ctx, ref, request.Architecture, auth)
 		var refusal *transport.Error
-		if config, err = imageConfig(ctx, ref, request.Architecture, auth); !errors.As(err, &refusal) {
-			break
+		switch {
+		case err == nil && len(config.Entrypoint)+len(config.Cmd) == 0:
+			return Result{Err: errors.New("it has neither an ENTRYPOINT nor a CMD")}
+		case err == nil:
+			return Result{Entrypoint: config.Entrypoint, Cmd: config.Cmd}
+		case !errors.As(err, &refusal):
+			return Result{Err: explain(ref, err)}
+		// That the image is missing says more than that another login is refused.
+		case failure == nil || refusal.StatusCode == http.StatusNotFound:
+			failure = err
 		}
 	}
-	switch {
-	case err != nil:
-		return Result{Err: explain(ref, err)}
-	case len(config.Entrypoint)+len(config.Cmd) == 0:
-		return Result{Err: errors.New("it has neither an ENTRYPOINT nor a CMD")}
-	}
-	return Result{Entrypoint: config.Entrypoint, Cmd: config.Cmd}
+	return Result{Err: explain(ref, failure)}
 }
 
 func imageConfig(ctx context.Context, ref name.Reference, architecture string, auth authn.Authenticator) (v1.Config, error) {

@@ -111,6 +111,8 @@ func TestEditsToOurFieldsAreRepaired(t *testing.T) {
 		c := d.Spec.Template.Spec.Containers[0]
 		return c.Env == nil && c.Args == nil && d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 	})
+	ns.edit(deployment, `{"spec":{"strategy":{"type":"RollingUpdate"}}}`)
+	waitFor(ns, "wiki", "Recreate again", func(d *appsv1.Deployment) bool { return d.Spec.Strategy.RollingUpdate == nil })
 }
 
 func TestOtherPeoplesFieldsSurvive(t *testing.T) {

@@ -47,11 +47,9 @@ type reconciler struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	server := &v1alpha1.MCPServer{}
-	if err := r.cache.Get(ctx, request.NamespacedName, server); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
-	} else if err != nil || server.DeletionTimestamp != nil {
+	if err := r.cache.Get(ctx, request.NamespacedName, server); err != nil || server.DeletionTimestamp != nil {
 		r.monitor.Forget(request.NamespacedName)
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
 	seen := observation{resolved: server.Status.Resolved}
@@ -94,7 +92,7 @@ func (r *reconciler) converge(ctx context.Context, server *v1alpha1.MCPServer, s
 		return err
 	}
 	seen.target.URL = render.URL(server, r.Defaults, facts)
-	if err := r.resolve(server, &facts, seen); err != nil || seen.waitingFor != "" {
+	if err := r.resolve(server, &facts, seen); err != nil || seen.deferred {
 		return err
 	}
 

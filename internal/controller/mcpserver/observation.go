@@ -14,9 +14,9 @@ type observation struct {
 	problem *problem
 	// warnings do not stop the server.
 	warnings []string
-	// waitingFor says why the children are applied only in a later pass.
-	waitingFor string
-	resolved   *v1alpha1.ResolvedSource
+	// deferred means that the children are applied only in a later pass.
+	deferred bool
+	resolved *v1alpha1.ResolvedSource
 	// route is nil without a gateway, and if the pass ended before it was looked up.
 	route *publication
 
@@ -30,6 +30,10 @@ type observation struct {
 	pending bool
 	// poll asks for another pass, because no watch would bring one.
 	poll bool
+}
+
+func (o *observation) expectsPods() bool {
+	return o.problem == nil && o.workload.object != nil && o.workload.wanted > 0
 }
 
 // problem is a fault that the user can mend, and so belongs in the status.

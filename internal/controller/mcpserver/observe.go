@@ -35,7 +35,7 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 	if seen.workload, err = r.readWorkload(ctx, server); err != nil {
 		return err
 	}
-	if seen.problem != nil || seen.workload.wanted == 0 || seen.workload.object == nil {
+	if !seen.expectsPods() {
 		r.monitor.Forget(key)
 		return nil
 	}
@@ -44,8 +44,6 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 		return err
 	}
 	if server.Spec.Source != nil {
-		// A Deployment's status trails its pods.
-		seen.workload.ready = min(seen.workload.ready, int32(len(ready)))
 		seen.workload.images = images(ready)
 	}
 

@@ -25,7 +25,7 @@ func (r *reconciler) resolve(server *v1alpha1.MCPServer, facts *render.Facts, se
 	case render.NeedsDate(spec):
 		// Recorded first and used in the next pass, so that no pod is made for a date that is then lost.
 		seen.resolved = &v1alpha1.ResolvedSource{Source: source, AsOf: new(metav1.Now().Rfc3339Copy())}
-		seen.waitingFor = waitingForPod
+		seen.deferred = true
 	default:
 		result, done := r.entrypoints.Lookup(client.ObjectKeyFromObject(server), entrypoint.Request{
 			Image:        source,
@@ -34,7 +34,8 @@ func (r *reconciler) resolve(server *v1alpha1.MCPServer, facts *render.Facts, se
 			PullSecrets:  render.PullSecrets(spec, r.Defaults, facts.AccountPullSecrets),
 		})
 		if !done {
-			seen.waitingFor, seen.pending = "the image's entry point", true
+			// A new server shows that it is starting; any other keeps its status meanwhile.
+			seen.deferred, seen.pending = true, len(server.Status.Conditions) > 0
 			return nil
 		}
 		if result.Err != nil {

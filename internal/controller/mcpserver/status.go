@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	waitingForPod = "a pod to become ready"
 	// warningMark begins the part of a true condition's message that deserves a Warning event.
 	warningMark     = ", but "
 	maxMessageBytes = 4096
@@ -82,16 +81,14 @@ func availableCondition(seen *observation) metav1.Condition {
 	switch {
 	case seen.problem != nil:
 		return is(metav1.ConditionFalse, seen.problem.reason, seen.problem.message)
-	case seen.waitingFor != "" && w.object == nil:
-		return is(metav1.ConditionUnknown, v1alpha1.ReasonInitializing, "waiting for "+seen.waitingFor)
-	case w.wanted == 0:
+	case w.wanted == 0 && (w.object != nil || !seen.deferred):
 		return is(metav1.ConditionTrue, v1alpha1.ReasonScaledToZero, "scaled to zero replicas")
 	case w.ready > 0:
 		return is(metav1.ConditionTrue, v1alpha1.ReasonAvailable, fmt.Sprintf("%d of %d replicas are ready", min(w.ready, w.wanted), w.wanted)+butPod(seen))
 	case seen.trouble != "":
 		return is(metav1.ConditionFalse, v1alpha1.ReasonWorkloadUnavailable, strings.Join(append([]string{seen.trouble}, seen.warnings...), "; "))
 	}
-	return is(metav1.ConditionUnknown, v1alpha1.ReasonInitializing, "waiting for "+waitingForPod)
+	return is(metav1.ConditionUnknown, v1alpha1.ReasonInitializing, "waiting for a pod to become ready")
 }
 
 func verifiedCondition(seen *observation, available metav1.Condition) metav1.Condition {

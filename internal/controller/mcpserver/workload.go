@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -51,10 +50,8 @@ func (r *reconciler) readWorkloadRef(ctx context.Context, server *v1alpha1.MCPSe
 	default:
 		object = &appsv1.Deployment{}
 	}
-	if err := r.cache.Get(ctx, inNamespace(server, ref.Name), object); client.IgnoreNotFound(err) != nil {
-		return workload{}, fmt.Errorf("read the workload: %w", err)
-	} else if err != nil {
-		return workload{}, nil //nolint:nilerr // An absent workload is an answer.
+	if err := r.cache.Get(ctx, inNamespace(server, ref.Name), object); err != nil {
+		return workload{}, client.IgnoreNotFound(err)
 	}
 
 	w := workload{object: object}
