@@ -60,6 +60,9 @@ type MCPServerList struct {
 // +kubebuilder:validation:XValidation:rule=`!has(self.config) || has(self.config.port) || !has(self.config.storage) || self.?mcp.?sessions.?isolation.hasValue() || !self.config.storage.exists(s, has(s.source.persistentVolumeClaim) && s.?permissions.orValue('ReadWrite') == 'ReadWrite' && !s.source.persistentVolumeClaim.?readOnly.orValue(false))`,fieldPath=".mcp.sessions.isolation",message="the processes of a stdio server share its writable claim: set isolation to Shared for one process, or to PerSession if several may write at once"
 // +kubebuilder:validation:XValidation:rule=`!self.?config.?command.hasValue() || !(self.?source.?npm.hasValue() || self.?source.?pypi.hasValue())`,fieldPath=".config.command",message="a package brings its own command: remove command, and choose among the package's with bin"
 // +kubebuilder:validation:XValidation:rule=`!has(self.workloadRef) || !has(self.network) || !(has(self.network.ingressFrom) || has(self.network.egressTo) || has(self.network.egressPorts) || has(self.network.dnsEgressPeer))`,fieldPath=".network",message="the pods of a workloadRef get no NetworkPolicy: remove these rules, and write a NetworkPolicy of your own"
+// +kubebuilder:validation:XValidation:rule=`!has(self.policyRef) || !has(self.workloadRef)`,fieldPath=".policyRef",message="a workloadRef is never edited: remove policyRef, and annotate the workload's pod template with outrigger.dev/policy"
+// +kubebuilder:validation:XValidation:rule=`!has(self.policyRef) || !has(self.serviceRef)`,fieldPath=".policyRef",message="a Service of your own may lead past the proxy that enforces the policy: remove serviceRef"
+// +kubebuilder:validation:XValidation:rule=`!has(self.policyRef) || self.?proxy.?enabled.orValue(true)`,fieldPath=".policyRef",message="the proxy enforces the policy: remove proxy.enabled"
 type MCPServerSpec struct {
 	// source is the server that Outrigger runs. Set either this or workloadRef.
 	// +optional
@@ -89,6 +92,11 @@ type MCPServerSpec struct {
 	// proxy configures the sidecar in front of an HTTP server.
 	// +optional
 	Proxy ProxyConfig `json:"proxy,omitzero"`
+
+	// policyRef is the MCPPolicy that says who may call the server, and what they may use. While it
+	// is missing or not valid, the server refuses every request.
+	// +optional
+	PolicyRef *LocalReference `json:"policyRef,omitempty"`
 
 	// network says how the server is reached, and what it may reach.
 	// +optional

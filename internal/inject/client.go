@@ -53,6 +53,7 @@ func wireClient(ctx context.Context, e *edit) error {
 
 	entries := map[string]clientEntry{}
 	var missing []string
+	var tokens []corev1.VolumeProjection
 	for _, server := range servers {
 		connection, _, err := e.connection(ctx, e.request.Namespace, server)
 		if err != nil {
@@ -67,6 +68,9 @@ func wireClient(ctx context.Context, e *edit) error {
 		if variable := names.ServerURLVariable(server); !imported[variable] {
 			agent.defaultEnv(corev1.EnvVar{Name: variable, Value: sidecar.Literal(url)})
 		}
+		if audience := connection[names.ConnectionAudienceKey]; audience != "" {
+			tokens = append(tokens, serverToken(agent, server, audience, imported))
+		}
 	}
 	// One server that is gone must not cost a restarted agent all the others.
 	if len(missing) > 0 {
@@ -76,7 +80,7 @@ func wireClient(ctx context.Context, e *edit) error {
 	if len(entries) == 0 {
 		return e.leftOut
 	}
-	return mountClientConfig(e, agent, entries)
+	return mountClientConfig(e, agent, entries, tokens)
 }
 
 func requestedServers(e *edit) ([]string, error) {
@@ -127,7 +131,7 @@ func importedVariables(ctx context.Context, e *edit, sources []corev1.EnvFromSou
 
 // mountClientConfig keeps the file's text in an annotation and projects it from there, so that
 // admission creates no object and the file cannot outlive the pod.
-func mountClientConfig(e *edit, agent *target, entries map[string]clientEntry) error {
+func mountClientConfig(e *edit, agent *target, entries map[string]clientEntry, tokens []corev1.VolumeProjection) error {
 	text, err := json.Marshal(map[string]any{"mcpServers": entries})
 	if err != nil {
 		return err
@@ -140,6 +144,6 @@ func mountClientConfig(e *edit, agent *target, entries map[string]clientEntry) e
 	sources := []corev1.VolumeProjection{{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{file}}}}
 	return agent.mount(corev1.Volume{
 		Name:         clientVolume,
-		VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}},
+		VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: append(sources, tokens...)}},
 	}, names.ClientConfigDir, true)
 }

@@ -66,6 +66,8 @@ type Injector struct {
 	done func(*corev1.Pod) bool
 	// change edits the pod. If it returns a *Skip, its edits are dropped.
 	change func(context.Context, *edit) error
+	// guard, if set, sees the pod as it would be admitted, and why it was skipped. Its error refuses the pod.
+	guard func(*edit, *Skip) error
 
 	// skipKey is the annotation for skip reasons. Injectors that share one tell their entries
 	// apart by skipScope.
@@ -111,7 +113,7 @@ func (i *Injector) Inject(ctx context.Context, config Config, request Request) (
 	if err == nil && i.done(pod) {
 		// The pod may be a copy of another workload's, with that workload's labels.
 		e.joinService(i.serviceLabel)
-		return Result{Patch: e.patch}, nil
+		return i.admit(e, Result{})
 	}
 	if err == nil {
 		err = i.change(ctx, e)
@@ -119,7 +121,7 @@ func (i *Injector) Inject(ctx context.Context, config Config, request Request) (
 	if err == nil {
 		e.joinService(i.serviceLabel)
 		i.stamp(e, e.leftOut)
-		return Result{Patch: e.patch, Injected: true, Skip: e.leftOut}, nil
+		return i.admit(e, Result{Injected: true, Skip: e.leftOut})
 	}
 
 	skip, ok := errors.AsType[*Skip](err)
@@ -132,7 +134,18 @@ func (i *Injector) Inject(ctx context.Context, config Config, request Request) (
 	e = &edit{pod: pod}
 	e.removeLabel(i.serviceLabel)
 	i.stamp(e, skip)
-	return Result{Patch: e.patch, Skip: skip}, nil
+	return i.admit(e, Result{Skip: skip})
+}
+
+// admit completes the result with the edits.
+func (i *Injector) admit(e *edit, result Result) (Result, error) {
+	if i.guard != nil {
+		if err := i.guard(e, result.Skip); err != nil {
+			return Result{}, err
+		}
+	}
+	result.Patch = e.patch
+	return result, nil
 }
 
 // stamp replaces this injector's entry in the skip annotation, and keeps those of the others.

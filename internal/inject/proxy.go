@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
@@ -20,12 +19,11 @@ var Proxy = &Injector{
 	Name:        "proxy",
 	Annotation:  names.AnnotationInject,
 	FailsClosed: true,
-	optIn: func(meta *metav1.ObjectMeta) (bool, error) {
-		return switchedOn(meta.Annotations, names.AnnotationInject)
-	},
+	optIn:       proxyOptIn,
 	// A label or an annotation could have been copied from another pod. The container cannot lie.
 	done:         func(pod *corev1.Pod) bool { return hasContainer(pod, names.ProxyContainer) },
 	change:       addProxy,
+	guard:        guardPolicy,
 	skipKey:      names.AnnotationSkipReason,
 	serviceLabel: names.LabelProxyInjected,
 }
@@ -46,6 +44,10 @@ func addProxy(_ context.Context, e *edit) error {
 	if err != nil {
 		return err
 	}
+	policy, err := addPolicy(e)
+	if err != nil {
+		return err
+	}
 	// Another webhook may point the container at a mirror, so its image does not say which this was.
 	e.setAnnotation(names.AnnotationInjectedImage, e.config.ProxyImage)
 	e.addInitContainer(sidecar.Container(sidecar.Options{
@@ -58,6 +60,7 @@ func addProxy(_ context.Context, e *edit) error {
 		OwnReadiness: true,
 		Resources:    &resources,
 		PodSecurity:  e.pod.Spec.SecurityContext,
+		Policy:       policy,
 	}))
 	return nil
 }

@@ -58,6 +58,11 @@ func ProxyService(workload string) string { return Label(workload, "-mcp") }
 func ReshaprService(deployment string) string { return Label(ReshaprContainer+"-"+deployment, "") }
 
 // ServerURLVariable names the environment variable that gives an agent the URL of a server.
-func ServerURLVariable(server string) string {
-	return "MCP_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(server)) + "_URL"
+func ServerURLVariable(server string) string { return serverVariable(server, "_URL") }
+
+// ServerTokenVariable names the environment variable that gives an agent the path of its token for a server.
+func ServerTokenVariable(server string) string { return serverVariable(server, "_TOKEN_FILE") }
+
+func serverVariable(server, suffix string) string {
+	return "MCP_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(server)) + suffix
 }

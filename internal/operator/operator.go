@@ -21,6 +21,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
 	"github.com/outrigger-mcp/outrigger/internal/controller/mcpserver"
+	"github.com/outrigger-mcp/outrigger/internal/controller/policy"
 	"github.com/outrigger-mcp/outrigger/internal/crds"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 )
@@ -51,12 +52,16 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 		apply.Metadata(networkingv1.SchemeGroupVersion, "NetworkPolicy"),
 		apply.Metadata(corev1.SchemeGroupVersion, "Service"),
 		apply.Metadata(corev1.SchemeGroupVersion, "ConfigMap"),
+		apply.Metadata(corev1.SchemeGroupVersion, "Secret"),
 	)
 	if err != nil {
 		return err
 	}
 	if err := mcpserver.Setup(ctx, mgr, mcpserver.Options{Defaults: o.Defaults, Applier: applier, HashKey: hashKey}); err != nil {
 		return fmt.Errorf("set up the MCPServer controller: %w", err)
+	}
+	if err := policy.Setup(ctx, mgr, applier); err != nil {
+		return fmt.Errorf("set up the MCPPolicy controller: %w", err)
 	}
 	if err := setUpInjection(mgr, o, applier); err != nil {
 		return err

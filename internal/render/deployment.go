@@ -60,6 +60,7 @@ func (r renderer) podMeta() metav1.ObjectMeta {
 		Annotations: map[string]string{names.AnnotationDefaultContainer: names.ServerContainer},
 	}
 	maps.Copy(meta.Annotations, r.spec.ExtraAnnotations)
+	labelPolicy(meta.Labels, r.policy())
 	if r.facts.ConfigHash != "" {
 		meta.Annotations[names.AnnotationConfigHash] = r.facts.ConfigHash
 	}
@@ -88,6 +89,7 @@ func (r renderer) pod() corev1.PodSpec {
 	}
 	server, proxy, isPackage := &pod.Containers[0], r.proxy(), packageOptions(r.spec) != nil
 	r.addStorage(&pod, server)
+	pod.Volumes = append(pod.Volumes, proxy.Policy.Volumes()...)
 
 	if isStdio(r.spec) || isPackage {
 		addHome(&pod, server)
@@ -116,6 +118,7 @@ func (r renderer) proxy() sidecar.Options {
 		Resources:   r.spec.Proxy.Resources,
 		PodSecurity: r.spec.Runtime.Security.PodSecurityContext,
 		Sessions:    r.sessions(),
+		Policy:      r.policy(),
 	}
 }
 

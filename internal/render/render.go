@@ -49,6 +49,8 @@ type Facts struct {
 	WorkloadSelector map[string]string
 	// ServicePort is the port to use of the serviceRef.
 	ServicePort int32
+	// Policy is the one that policyRef names, if it exists.
+	Policy *v1alpha1.MCPPolicy
 	// Gateway is the one that the server's route is attached to, if it has a route.
 	Gateway types.NamespacedName
 	// KeyURLs are where the issuers of the server's policy keep their keys, and RegistryURL is the one
@@ -80,8 +82,9 @@ func Server(server *v1alpha1.MCPServer, defaults Defaults, facts Facts) []Object
 	if r.spec.ServiceRef == nil {
 		objects = append(objects, r.service())
 	}
-	connection := r.meta(names.Connection(server.Name))
-	return append(objects, Connection(connection, server.Name, URL(server, defaults, facts)))
+	connection := Connection(r.meta(names.Connection(server.Name)), server.Name, URL(server, defaults, facts))
+	addAudience(connection, r.policy(), facts.Policy)
+	return append(objects, connection)
 }
 
 // URL is the server's address inside the cluster.

@@ -19,6 +19,7 @@ func (r renderer) service() *corev1.Service {
 	if HasProxy(r.spec) {
 		target = r.proxy().Ports.MCP
 	}
+	labelPolicy(selector, r.policy())
 	if r.spec.MCP.Stateless {
 		affinity = corev1.ServiceAffinityNone
 	}

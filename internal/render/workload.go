@@ -5,18 +5,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
 
 // Workload is a user's Deployment, StatefulSet or DaemonSet, whose pods get a sidecar.
-type Workload struct{ Kind, Namespace, Name string }
+type Workload struct {
+	Kind, Namespace, Name string
+	// PolicyName is the policy that the pods name, and Policy is that policy if it exists.
+	PolicyName string
+	Policy     *v1alpha1.MCPPolicy
+}
 
 // Proxy returns the Service in front of injected proxies that listen on port, and then the
 // ConfigMap that points clients to it.
 func (w Workload) Proxy(port int32, path string, defaults Defaults) []Object {
 	service := w.service(names.ProxyService(w.Name), names.LabelProxyInjected, names.ProxyPort, port)
 	url := names.ServiceURL("http", service.Name, w.Namespace, defaults.ClusterDomain, names.ProxyPort, path)
-	return []Object{service, Connection(w.meta(names.Connection(w.Name)), w.Name, url)}
+	connection := Connection(w.meta(names.Connection(w.Name)), w.Name, url)
+	policy := sidecar.Policy{Name: w.PolicyName, ServerID: names.ServerID(w.Namespace, service.Name)}
+	labelPolicy(service.Spec.Selector, policy)
+	addAudience(connection, policy, w.Policy)
+	return []Object{service, connection}
 }
 
 // Reshapr returns the Service in front of reShapr's sidecars.

@@ -38,6 +38,7 @@ func Bridge(o Options, server *corev1.Container) {
 	server.Command = slices.Concat([]string{Binary}, o.flags(), []string{"--path=" + Literal(o.Path), "--"})
 	server.Ports = o.containerPorts()
 	server.VolumeMounts = append(server.VolumeMounts, BinaryMount())
+	server.VolumeMounts = append(server.VolumeMounts, o.Policy.mounts()...)
 	if server.LivenessProbe == nil {
 		server.LivenessProbe = o.livenessProbe()
 	}

@@ -47,6 +47,8 @@ type Options struct {
 	// PodSecurity is the security context of the pod that the container joins.
 	PodSecurity *corev1.PodSecurityContext
 	Sessions    Sessions
+	// Policy needs its Volumes in the pod.
+	Policy Policy
 }
 
 // DefaultResources are small, but present: an autoscaler needs a request on every container. The
@@ -71,6 +73,7 @@ func Container(o Options) corev1.Container {
 	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	container.Args = append(o.flags(), "--upstream=http://localhost:"+itoa(o.ServerPort)+Literal(o.Path))
 	container.Ports = o.containerPorts()
+	container.VolumeMounts = append(container.VolumeMounts, o.Policy.mounts()...)
 	container.LivenessProbe = o.livenessProbe()
 	container.ReadinessProbe = o.readinessProbe()
 	return container
@@ -111,6 +114,7 @@ func (o Options) base(name string) corev1.Container {
 // in a stdio pod, the server's own variables could clash with.
 func (o Options) flags() []string {
 	flags := []string{"--listen=:" + itoa(o.Ports.MCP), "--admin-listen=:" + itoa(o.Ports.Admin)}
+	flags = append(flags, o.Policy.flags()...)
 	if o.OwnReadiness {
 		flags = append(flags, "--readiness=proxy")
 	}

@@ -65,6 +65,9 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 			Lookup:    clusterLookup{h.Reader},
 		})
 	}
+	if errors.Is(err, inject.ErrUnguarded) {
+		return admission.Denied(err.Error())
+	}
 	if errors.Is(err, inject.ErrMalformedPod) {
 		return admission.Errored(http.StatusBadRequest, err)
 	}

@@ -1717,6 +1717,23 @@ spec:
                     - LoadBalancer
                     type: string
                 type: object
+              policyRef:
+                description: |-
+                  policyRef is the MCPPolicy that says who may call the server, and what they may use. While it
+                  is missing or not valid, the server refuses every request.
+                properties:
+                  name:
+                    description: name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be an object''s name: lower-case letters, digits,
+                        ''-'' and ''.'''
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                required:
+                - name
+                type: object
               proxy:
                 description: proxy configures the sidecar in front of an HTTP server.
                 properties:
@@ -4407,6 +4424,17 @@ spec:
               rule: '!has(self.workloadRef) || !has(self.network) || !(has(self.network.ingressFrom)
                 || has(self.network.egressTo) || has(self.network.egressPorts) ||
                 has(self.network.dnsEgressPeer))'
+            - fieldPath: .policyRef
+              message: 'a workloadRef is never edited: remove policyRef, and annotate
+                the workload''s pod template with outrigger.dev/policy'
+              rule: '!has(self.policyRef) || !has(self.workloadRef)'
+            - fieldPath: .policyRef
+              message: 'a Service of your own may lead past the proxy that enforces
+                the policy: remove serviceRef'
+              rule: '!has(self.policyRef) || !has(self.serviceRef)'
+            - fieldPath: .policyRef
+              message: 'the proxy enforces the policy: remove proxy.enabled'
+              rule: '!has(self.policyRef) || self.?proxy.?enabled.orValue(true)'
           status:
             description: status is what the operator last observed.
             properties:

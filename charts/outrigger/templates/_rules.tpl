@@ -3,20 +3,20 @@
 {{/* In the namespaces that it serves. */}}
 {{- define "outrigger.watchedRules" -}}
 - apiGroups: [outrigger.dev]
-  resources: [mcpservers]
+  resources: [mcpservers, mcppolicies]
   verbs: [get, list, watch]
 - apiGroups: [outrigger.dev]
-  resources: [mcpservers/status]
+  resources: [mcpservers/status, mcppolicies/status]
   verbs: [update]
-# Needed to name an MCPServer as the owner of an object.
+# Needed to name an MCPServer or an MCPPolicy as the owner of an object.
 - apiGroups: [outrigger.dev]
-  resources: [mcpservers/finalizers]
+  resources: [mcpservers/finalizers, mcppolicies/finalizers]
   verbs: [update]
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
-  resources: [services, configmaps]
+  resources: [services, configmaps, secrets]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
@@ -32,8 +32,12 @@
   resources: [statefulsets, daemonsets, replicasets]
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [pods, secrets, serviceaccounts]
+  resources: [pods, serviceaccounts]
   verbs: [get, list, watch]
+# An annotation on a pod makes the kubelet deliver a changed policy at once.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
 # A namespace's annotations tell whether the platform assigns user IDs.
 - apiGroups: [""]
   resources: [namespaces]
@@ -62,6 +66,9 @@
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: {{ include "outrigger.crdNames" . }}
+  verbs: [get]
+# The public keys with which proxies verify ServiceAccount tokens.
+- nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
   verbs: [get]
 {{- if include "outrigger.injectors" . }}
 - apiGroups: [admissionregistration.k8s.io]

@@ -3,6 +3,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,7 +104,7 @@ func (r *reconciler) converge(ctx context.Context, server *v1alpha1.MCPServer, s
 	if err := r.Applier.Sync(ctx, server, children); err != nil {
 		return applyProblem(err, seen)
 	}
-	return r.publish(ctx, server, facts, seen)
+	return cmp.Or(r.publish(ctx, server, facts, seen), policyProblem(server, facts.Policy))
 }
 
 // keptFields outlast their removal from the Deployment's manifest: the replica count passes to an

@@ -32,6 +32,9 @@ func (r *reconciler) lookUp(ctx context.Context, server *v1alpha1.MCPServer, see
 	if facts.ConfigHash, err = r.checkReferences(ctx, server, seen); err != nil {
 		return facts, err
 	}
+	if facts.Policy, err = r.lookUpPolicy(ctx, server); err != nil {
+		return facts, err
+	}
 	if err := r.lookUpTrust(ctx, server, seen); err != nil {
 		return facts, err
 	}

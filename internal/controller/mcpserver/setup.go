@@ -78,6 +78,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		render.KindConfigMap: apply.Metadata(corev1.SchemeGroupVersion, render.KindConfigMap),
 		"Service":            apply.Metadata(corev1.SchemeGroupVersion, "Service"),
 		"ServiceAccount":     &corev1.ServiceAccount{},
+		"MCPPolicy":          &v1alpha1.MCPPolicy{},
 		"Deployment":         &appsv1.Deployment{},
 		"StatefulSet":        &appsv1.StatefulSet{},
 		"DaemonSet":          &appsv1.DaemonSet{},
@@ -112,6 +113,9 @@ func (r *reconciler) uses(object client.Object) []string {
 	}
 	if ref := spec.WorkloadRef; ref != nil {
 		used = append(used, ref.Kind+"/"+string(ref.Name))
+	}
+	if ref := spec.PolicyRef; ref != nil {
+		used = append(used, "MCPPolicy/"+string(ref.Name))
 	}
 	if ref := spec.ServiceRef; ref != nil {
 		used = append(used, "Service/"+string(ref.Name))

@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
 	"github.com/outrigger-mcp/outrigger/internal/names"
@@ -71,6 +72,7 @@ func Setup(mgr manager.Manager, options Options) error {
 			Named("workload-"+strings.ToLower(From(kind).Kind)).
 			For(kind, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 			Watches(kind, handler.Funcs{UpdateFunc: r.podsMayHaveChanged}).
+			Watches(&v1alpha1.MCPPolicy{}, handler.EnqueueRequestsFromMapFunc(r.usersOf)).
 			Owns(&corev1.Service{}, builder.OnlyMetadata).
 			Owns(&corev1.ConfigMap{}, builder.OnlyMetadata).
 			Complete(r)
@@ -102,10 +104,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	w := From(object)
 	requested := w.Requested(r.Injectors)
+	unguarded, err := r.lookUpPolicy(ctx, w)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 
-	refusals, syncErr := r.sync(ctx, object, requested)
+	refusals, syncErr := r.sync(ctx, object, w, requested)
 	observed, observeErr := r.observe(ctx, w, requested)
-	warnings := slices.Concat(w.misplaced(requested), refusals, observed)
+	warnings := slices.Concat(w.misplaced(requested), unguarded, refusals, observed)
 	for _, warning := range r.reported.due(req.NamespacedName, warnings, time.Now()) {
 		notice.Warn(r.recorder, object, warning.reason, "Reconcile", warning.note)
 	}
@@ -124,10 +130,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 // sync applies the children. One whose name is taken is left out with those that depend on it, and
 // the others are still applied.
-func (r *reconciler) sync(ctx context.Context, owner client.Object, requested []*inject.Injector) ([]warning, error) {
+func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload, requested []*inject.Injector) ([]warning, error) {
 	var groups [][]render.Object
 	for _, injector := range requested {
-		groups = append(groups, From(owner).Children(injector, r.Defaults))
+		groups = append(groups, w.Children(injector, r.Defaults))
 	}
 	var warnings []warning
 	for {

@@ -27,7 +27,8 @@ func warningf(reason, format string, args ...any) warning {
 func (w *Workload) misplaced(requested []*inject.Injector) []warning {
 	var warnings []warning
 	for _, injector := range requested {
-		if !injector.Requested(&w.Template.ObjectMeta) {
+		// A misplaced policy has a warning of its own.
+		if _, carried := w.policy(); !injector.Requested(&w.Template.ObjectMeta) && (carried || injector != inject.Proxy) {
 			warnings = append(warnings, warningf("AnnotationMisplaced",
 				"%s is on the %s alone, so its pods are not injected; put it in spec.template.metadata.annotations", injector.Annotation, w.Kind))
 		}

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/render"
@@ -21,17 +22,19 @@ type Workload struct {
 	Kind     string
 	Selector *metav1.LabelSelector
 	Template *corev1.PodTemplateSpec
+	// Policy is the one that the template names, once it has been found.
+	Policy *v1alpha1.MCPPolicy
 }
 
 // From returns nil for an object of any other kind.
 func From(object client.Object) *Workload {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		return &Workload{&o.ObjectMeta, kindDeployment, o.Spec.Selector, &o.Spec.Template}
+		return &Workload{&o.ObjectMeta, kindDeployment, o.Spec.Selector, &o.Spec.Template, nil}
 	case *appsv1.StatefulSet:
-		return &Workload{&o.ObjectMeta, "StatefulSet", o.Spec.Selector, &o.Spec.Template}
+		return &Workload{&o.ObjectMeta, "StatefulSet", o.Spec.Selector, &o.Spec.Template, nil}
 	case *appsv1.DaemonSet:
-		return &Workload{&o.ObjectMeta, "DaemonSet", o.Spec.Selector, &o.Spec.Template}
+		return &Workload{&o.ObjectMeta, "DaemonSet", o.Spec.Selector, &o.Spec.Template, nil}
 	default:
 		return nil
 	}
@@ -51,9 +54,10 @@ func (w *Workload) Requested(injectors []*inject.Injector) []*inject.Injector {
 // Children returns what the workload gets beside its pods when it asks for an injector. Each object
 // is of use only if those before it exist.
 func (w *Workload) Children(injector *inject.Injector, defaults render.Defaults) []render.Object {
-	workload := render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}
+	policy, carried := w.policy()
+	workload := render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, PolicyName: policy, Policy: w.Policy}
 	switch {
-	case injector == inject.Proxy:
+	case injector == inject.Proxy && carried:
 		endpoint := inject.ProxyEndpoint(w.Template)
 		return workload.Proxy(endpoint.Port, endpoint.Path, defaults)
 	case injector == inject.Reshapr && w.Kind == kindDeployment:

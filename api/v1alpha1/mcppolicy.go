@@ -1,0 +1,251 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// MCPPolicy says who may call an MCP server, and what they may use. The proxy enforces it for each
+// MCPServer that names it in policyRef, and each pod that names it in the annotation outrigger.dev/policy.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=omcppol,categories=outrigger
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Servers,type=integer,JSONPath=`.status.usedByCount`,description="MCPServers and workloads that name this policy"
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type MCPPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec says what is allowed. A change reaches running pods without a restart.
+	// +required
+	Spec MCPPolicySpec `json:"spec"`
+
+	// status is what the operator last observed.
+	// +optional
+	Status MCPPolicyStatus `json:"status,omitzero"`
+}
+
+// MCPPolicyList is a list of MCPPolicies.
+//
+// +kubebuilder:object:root=true
+type MCPPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+
+	Items []MCPPolicy `json:"items"`
+}
+
+// MCPPolicySpec says what is allowed.
+//
+// +kubebuilder:validation:XValidation:rule=`has(self.authentication) || !(self.?tools.?rules.hasValue() || self.?resources.?rules.hasValue() || self.?prompts.?rules.hasValue())`,fieldPath=".authentication",message="rules depend on who is calling: set authentication, or use allow and deny"
+type MCPPolicySpec struct {
+	// authentication lists the ways in; any one of them will do. If omitted, anybody may call.
+	// +optional
+	Authentication *Authentication `json:"authentication,omitempty"`
+
+	// allowedOrigins are the web pages that may call, such as https://chat.example.com. A request
+	// without an Origin header is not affected.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	AllowedOrigins []Origin `json:"allowedOrigins,omitempty"`
+
+	// allowedHosts are the only names by which the server may be called, beside localhost. List the
+	// Service's name too if clients in the cluster use it. If omitted, any name may be used.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	AllowedHosts []AllowedHost `json:"allowedHosts,omitempty"`
+
+	// tools says who may see and call which tools, by name.
+	// +optional
+	Tools *Access `json:"tools,omitempty"`
+
+	// resources says who may see, read and subscribe to which resources, by URI.
+	// +optional
+	Resources *Access `json:"resources,omitempty"`
+
+	// prompts says who may see and get which prompts, by name.
+	// +optional
+	Prompts *Access `json:"prompts,omitempty"`
+
+	// rateLimits bound tool calls. A call must fit every limit that matches it. Each replica counts for itself.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	RateLimits []RateLimit `json:"rateLimits,omitempty"`
+
+	// audit writes a line of JSON to the proxy's standard output for each call and each refusal.
+	// +optional
+	Audit Audit `json:"audit,omitzero"`
+}
+
+// Origin is a scheme and a host.
+// +kubebuilder:validation:MaxLength=300
+// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z][-A-Za-z0-9+.]*://[^/?#* ]+/?$')`,message="must be a scheme and a host, such as https://chat.example.com"
+type Origin string
+
+// AllowedHost is a host name or an address. Without a port, it stands for every port.
+// +kubebuilder:validation:MaxLength=260
+// +kubebuilder:validation:XValidation:rule=`self.matches('^([-A-Za-z0-9_.]+|\\[[0-9A-Fa-f:.]+\\])(:[0-9]+)?$')`,message="must be a host, such as mcp.example.com"
+type AllowedHost string
+
+// NamePattern matches whole names. In it * stands for any text, slashes included, and ? for one character.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=512
+// +kubebuilder:validation:Pattern=`^[^\[{]*$`
+type NamePattern string
+
+// Access says who may use which names. A name must be allowed, not denied, and pass every rule that matches it.
+type Access struct {
+	// allow are patterns for all that may be used. If omitted, everything may.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:XValidation:rule=`size(self) > 0`,message="must not be empty: omit it to allow everything, or deny \"*\" to allow nothing"
+	Allow []NamePattern `json:"allow,omitempty"`
+
+	// deny are patterns for what nobody may use. They win over allow, and ignore case.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	Deny []NamePattern `json:"deny,omitempty"`
+
+	// rules keep some names for some callers.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Rules []AccessRule `json:"rules,omitempty"`
+}
+
+// AccessRule keeps some names for some callers.
+type AccessRule struct {
+	// names are patterns for what the rule applies to. They ignore case.
+	// +required
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	Names []NamePattern `json:"names"`
+
+	// require describes the callers who may use them. Each field that is set must hold.
+	// +required
+	Require Requirement `json:"require"`
+}
+
+// Requirement describes callers.
+//
+// +kubebuilder:validation:XValidation:rule=`has(self.authenticator) || has(self.groups) || has(self.scopes) || has(self.subjects)`,message="set authenticator, groups, scopes or subjects"
+type Requirement struct {
+	// authenticator must have vouched for the caller: the name of an oidc entry, serviceAccounts or
+	// apiKeys. It is required where the policy has more than one.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Authenticator string `json:"authenticator,omitempty"`
+
+	// groups: the caller must be in one of these.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=512
+	Groups []string `json:"groups,omitempty"`
+
+	// scopes: the caller's token must have all of these.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	Scopes []string `json:"scopes,omitempty"`
+
+	// subjects: the caller must match one of these patterns. A subject is a token's sub claim, such
+	// as system:serviceaccount:agents:planner, or the name of an API key.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=512
+	Subjects []string `json:"subjects,omitempty"`
+}
+
+// RateLimit bounds the calls of some tools.
+type RateLimit struct {
+	// tools are patterns for the tools whose calls are counted together. If omitted, all are.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	Tools []NamePattern `json:"tools,omitempty"`
+
+	// per is Caller (the default) to count for each caller, or Server to count all callers together.
+	// Without authentication, a caller is an address.
+	// +optional
+	// +kubebuilder:validation:Enum=Caller;Server
+	Per string `json:"per,omitempty"`
+
+	// requests is the number of calls in a period. They may all come at once.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	Requests int32 `json:"requests"`
+
+	// period is the time in which the allowance fills up again, such as "1m".
+	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')`,message="must be a duration of at least 1s, such as 10s, 1m or 24h"
+	Period metav1.Duration `json:"period"`
+}
+
+// Audit says what is written about each call.
+//
+// +kubebuilder:validation:XValidation:rule=`self.?enabled.orValue(false) || !self.?includeArguments.orValue(false)`,fieldPath=".includeArguments",message="set enabled to true as well"
+type Audit struct {
+	// enabled turns the audit lines on.
+	// +optional
+	Enabled bool `json:"enabled,omitempty"`
+
+	// includeArguments adds each call's arguments, which may hold private data.
+	// +optional
+	IncludeArguments bool `json:"includeArguments,omitempty"`
+}
+
+// ReasonNotDelivered is the reason of an MCPPolicy's Ready when the Secret for its pods cannot be written.
+const ReasonNotDelivered = "NotDelivered"
+
+// MCPPolicyStatus is what the operator last observed.
+type MCPPolicyStatus struct {
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions are Accepted (the policy is valid, and all that it names exists) and Ready (it has
+	// also been written for the pods). While Accepted is False, its servers refuse every request.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// usedBy lists the first hundred MCPServers and workloads that name this policy.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	UsedBy []PolicyUser `json:"usedBy,omitempty"`
+
+	// usedByCount is the number of MCPServers and workloads that name this policy.
+	// +optional
+	UsedByCount int32 `json:"usedByCount"`
+}
+
+// PolicyUser is an object that names a policy.
+type PolicyUser struct {
+	// kind is MCPServer, Deployment, StatefulSet or DaemonSet.
+	// +required
+	Kind string `json:"kind"`
+
+	// name of the object.
+	// +required
+	Name string `json:"name"`
+}

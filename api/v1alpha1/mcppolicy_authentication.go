@@ -1,0 +1,98 @@
+package v1alpha1
+
+// Authentication lists the ways in.
+//
+// +kubebuilder:validation:XValidation:rule=`has(self.oidc) || has(self.serviceAccounts) || has(self.apiKeys)`,message="set oidc, serviceAccounts or apiKeys; to let anybody call, remove authentication"
+type Authentication struct {
+	// oidc accepts the signed tokens (JWTs) of OpenID Connect or OAuth providers.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	OIDC []OIDCProvider `json:"oidc,omitempty"`
+
+	// serviceAccounts accepts this cluster's ServiceAccount tokens.
+	// +optional
+	ServiceAccounts *ServiceAccountAuthentication `json:"serviceAccounts,omitempty"`
+
+	// apiKeys accepts the keys in a Secret.
+	// +optional
+	APIKeys *APIKeyAuthentication `json:"apiKeys,omitempty"`
+}
+
+// OIDCProvider is an issuer of tokens.
+type OIDCProvider struct {
+	// name stands for this provider in rules, audit lines and identity headers.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$') && self != 'anonymous'`,message="must be lower-case letters, digits and '-', and not anonymous"
+	Name string `json:"name"`
+
+	// issuer is the provider's URL, exactly as the iss claim of its tokens has it. It must be https,
+	// but for a loopback or private address or a Service.
+	// +required
+	Issuer WebURL `json:"issuer"`
+
+	// audiences: a token must be meant for one of these. Usually it is the server's public URL.
+	// +required
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Audiences []Audience `json:"audiences"`
+
+	// jwksURL is where the provider's keys are. The default is what its discovery document says.
+	// +optional
+	JWKSURL WebURL `json:"jwksURL,omitempty"`
+
+	// caBundleSecret is a Secret whose key ca.crt holds the PEM certificates to trust for the provider.
+	// The default is the public roots.
+	// +optional
+	CABundleSecret *LocalReference `json:"caBundleSecret,omitempty"`
+
+	// groupsClaim is the claim that lists a caller's groups, or a path to it such as
+	// realm_access.roles. The default is groups.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	GroupsClaim string `json:"groupsClaim,omitempty"`
+}
+
+// WebURL is an absolute URL.
+// +kubebuilder:validation:MaxLength=2048
+// +kubebuilder:validation:XValidation:rule=`self.matches('^https?://[^/@ ]+(/[^ ]*)?$')`,message="must be a URL, such as https://login.example.com"
+type WebURL string
+
+// Audience is a value of a token's aud claim.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=2048
+type Audience string
+
+// ServiceAccountAuthentication says whose ServiceAccount tokens are accepted.
+type ServiceAccountAuthentication struct {
+	// audiences: a token must be meant for one of these. By default each server has its own,
+	// outrigger.dev/NAMESPACE/SERVICE, so that a token for one is of no use at another.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Audiences []Audience `json:"audiences,omitempty"`
+
+	// allow are patterns for the accounts that may call, as namespace/name: agents/* or ci/deployer.
+	// +required
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	Allow []AccountPattern `json:"allow"`
+}
+
+// AccountPattern matches the namespace/name of ServiceAccounts.
+// +kubebuilder:validation:MaxLength=320
+// +kubebuilder:validation:XValidation:rule=`self.matches('^[-a-z0-9*?]+/[-a-z0-9.*?]+$')`,message="must be namespace/name, in which * and ? are wildcards, such as agents/*"
+type AccountPattern string
+
+// APIKeyAuthentication says where the API keys are.
+type APIKeyAuthentication struct {
+	// secretName is a Secret in which each key names a caller, and its value is that caller's API key.
+	// Pods get only hashes of the values.
+	// +required
+	SecretName ObjectName `json:"secretName"`
+}

@@ -1,0 +1,734 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: mcppolicies.outrigger.dev
+spec:
+  group: outrigger.dev
+  names:
+    categories:
+    - outrigger
+    kind: MCPPolicy
+    listKind: MCPPolicyList
+    plural: mcppolicies
+    shortNames:
+    - omcppol
+    singular: mcppolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - description: MCPServers and workloads that name this policy
+      jsonPath: .status.usedByCount
+      name: Servers
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          MCPPolicy says who may call an MCP server, and what they may use. The proxy enforces it for each
+          MCPServer that names it in policyRef, and each pod that names it in the annotation outrigger.dev/policy.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says what is allowed. A change reaches running pods
+              without a restart.
+            properties:
+              allowedHosts:
+                description: |-
+                  allowedHosts are the only names by which the server may be called, beside localhost. List the
+                  Service's name too if clients in the cluster use it. If omitted, any name may be used.
+                items:
+                  description: AllowedHost is a host name or an address. Without a
+                    port, it stands for every port.
+                  maxLength: 260
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a host, such as mcp.example.com
+                    rule: self.matches('^([-A-Za-z0-9_.]+|\\[[0-9A-Fa-f:.]+\\])(:[0-9]+)?$')
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              allowedOrigins:
+                description: |-
+                  allowedOrigins are the web pages that may call, such as https://chat.example.com. A request
+                  without an Origin header is not affected.
+                items:
+                  description: Origin is a scheme and a host.
+                  maxLength: 300
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a scheme and a host, such as https://chat.example.com
+                    rule: self.matches('^[A-Za-z][-A-Za-z0-9+.]*://[^/?#* ]+/?$')
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              audit:
+                description: audit writes a line of JSON to the proxy's standard output
+                  for each call and each refusal.
+                properties:
+                  enabled:
+                    description: enabled turns the audit lines on.
+                    type: boolean
+                  includeArguments:
+                    description: includeArguments adds each call's arguments, which
+                      may hold private data.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .includeArguments
+                  message: set enabled to true as well
+                  rule: self.?enabled.orValue(false) || !self.?includeArguments.orValue(false)
+              authentication:
+                description: authentication lists the ways in; any one of them will
+                  do. If omitted, anybody may call.
+                properties:
+                  apiKeys:
+                    description: apiKeys accepts the keys in a Secret.
+                    properties:
+                      secretName:
+                        description: |-
+                          secretName is a Secret in which each key names a caller, and its value is that caller's API key.
+                          Pods get only hashes of the values.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be an object''s name: lower-case letters,
+                            digits, ''-'' and ''.'''
+                          rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    required:
+                    - secretName
+                    type: object
+                  oidc:
+                    description: oidc accepts the signed tokens (JWTs) of OpenID Connect
+                      or OAuth providers.
+                    items:
+                      description: OIDCProvider is an issuer of tokens.
+                      properties:
+                        audiences:
+                          description: 'audiences: a token must be meant for one of
+                            these. Usually it is the server''s public URL.'
+                          items:
+                            description: Audience is a value of a token's aud claim.
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        caBundleSecret:
+                          description: |-
+                            caBundleSecret is a Secret whose key ca.crt holds the PEM certificates to trust for the provider.
+                            The default is the public roots.
+                          properties:
+                            name:
+                              description: name of the object.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: 'must be an object''s name: lower-case letters,
+                                  digits, ''-'' and ''.'''
+                                rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                          required:
+                          - name
+                          type: object
+                        groupsClaim:
+                          description: |-
+                            groupsClaim is the claim that lists a caller's groups, or a path to it such as
+                            realm_access.roles. The default is groups.
+                          maxLength: 512
+                          type: string
+                        issuer:
+                          description: |-
+                            issuer is the provider's URL, exactly as the iss claim of its tokens has it. It must be https,
+                            but for a loopback or private address or a Service.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a URL, such as https://login.example.com
+                            rule: self.matches('^https?://[^/@ ]+(/[^ ]*)?$')
+                        jwksURL:
+                          description: jwksURL is where the provider's keys are. The
+                            default is what its discovery document says.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a URL, such as https://login.example.com
+                            rule: self.matches('^https?://[^/@ ]+(/[^ ]*)?$')
+                        name:
+                          description: name stands for this provider in rules, audit
+                            lines and identity headers.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and '-', and
+                              not anonymous
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                              && self != 'anonymous'
+                      required:
+                      - audiences
+                      - issuer
+                      - name
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  serviceAccounts:
+                    description: serviceAccounts accepts this cluster's ServiceAccount
+                      tokens.
+                    properties:
+                      allow:
+                        description: 'allow are patterns for the accounts that may
+                          call, as namespace/name: agents/* or ci/deployer.'
+                        items:
+                          description: AccountPattern matches the namespace/name of
+                            ServiceAccounts.
+                          maxLength: 320
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be namespace/name, in which * and ? are
+                              wildcards, such as agents/*
+                            rule: self.matches('^[-a-z0-9*?]+/[-a-z0-9.*?]+$')
+                        maxItems: 256
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      audiences:
+                        description: |-
+                          audiences: a token must be meant for one of these. By default each server has its own,
+                          outrigger.dev/NAMESPACE/SERVICE, so that a token for one is of no use at another.
+                        items:
+                          description: Audience is a value of a token's aud claim.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - allow
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set oidc, serviceAccounts or apiKeys; to let anybody call,
+                    remove authentication
+                  rule: has(self.oidc) || has(self.serviceAccounts) || has(self.apiKeys)
+              prompts:
+                description: prompts says who may see and get which prompts, by name.
+                properties:
+                  allow:
+                    description: allow are patterns for all that may be used. If omitted,
+                      everything may.
+                    items:
+                      description: NamePattern matches whole names. In it * stands
+                        for any text, slashes included, and ? for one character.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: ^[^\[{]*$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: omit it to allow everything, or
+                        deny "*" to allow nothing'
+                      rule: size(self) > 0
+                  deny:
+                    description: deny are patterns for what nobody may use. They win
+                      over allow, and ignore case.
+                    items:
+                      description: NamePattern matches whole names. In it * stands
+                        for any text, slashes included, and ? for one character.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: ^[^\[{]*$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  rules:
+                    description: rules keep some names for some callers.
+                    items:
+                      description: AccessRule keeps some names for some callers.
+                      properties:
+                        names:
+                          description: names are patterns for what the rule applies
+                            to. They ignore case.
+                          items:
+                            description: NamePattern matches whole names. In it *
+                              stands for any text, slashes included, and ? for one
+                              character.
+                            maxLength: 512
+                            minLength: 1
+                            pattern: ^[^\[{]*$
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        require:
+                          description: require describes the callers who may use them.
+                            Each field that is set must hold.
+                          properties:
+                            authenticator:
+                              description: |-
+                                authenticator must have vouched for the caller: the name of an oidc entry, serviceAccounts or
+                                apiKeys. It is required where the policy has more than one.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            groups:
+                              description: 'groups: the caller must be in one of these.'
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            scopes:
+                              description: 'scopes: the caller''s token must have
+                                all of these.'
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            subjects:
+                              description: |-
+                                subjects: the caller must match one of these patterns. A subject is a token's sub claim, such
+                                as system:serviceaccount:agents:planner, or the name of an API key.
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set authenticator, groups, scopes or subjects
+                            rule: has(self.authenticator) || has(self.groups) || has(self.scopes)
+                              || has(self.subjects)
+                      required:
+                      - names
+                      - require
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              rateLimits:
+                description: rateLimits bound tool calls. A call must fit every limit
+                  that matches it. Each replica counts for itself.
+                items:
+                  description: RateLimit bounds the calls of some tools.
+                  properties:
+                    per:
+                      description: |-
+                        per is Caller (the default) to count for each caller, or Server to count all callers together.
+                        Without authentication, a caller is an address.
+                      enum:
+                      - Caller
+                      - Server
+                      type: string
+                    period:
+                      description: period is the time in which the allowance fills
+                        up again, such as "1m".
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration of at least 1s, such as 10s, 1m
+                          or 24h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                          && duration(self) >= duration('1s')
+                    requests:
+                      description: requests is the number of calls in a period. They
+                        may all come at once.
+                      format: int32
+                      minimum: 1
+                      type: integer
+                    tools:
+                      description: tools are patterns for the tools whose calls are
+                        counted together. If omitted, all are.
+                      items:
+                        description: NamePattern matches whole names. In it * stands
+                          for any text, slashes included, and ? for one character.
+                        maxLength: 512
+                        minLength: 1
+                        pattern: ^[^\[{]*$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - period
+                  - requests
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              resources:
+                description: resources says who may see, read and subscribe to which
+                  resources, by URI.
+                properties:
+                  allow:
+                    description: allow are patterns for all that may be used. If omitted,
+                      everything may.
+                    items:
+                      description: NamePattern matches whole names. In it * stands
+                        for any text, slashes included, and ? for one character.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: ^[^\[{]*$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: omit it to allow everything, or
+                        deny "*" to allow nothing'
+                      rule: size(self) > 0
+                  deny:
+                    description: deny are patterns for what nobody may use. They win
+                      over allow, and ignore case.
+                    items:
+                      description: NamePattern matches whole names. In it * stands
+                        for any text, slashes included, and ? for one character.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: ^[^\[{]*$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  rules:
+                    description: rules keep some names for some callers.
+                    items:
+                      description: AccessRule keeps some names for some callers.
+                      properties:
+                        names:
+                          description: names are patterns for what the rule applies
+                            to. They ignore case.
+                          items:
+                            description: NamePattern matches whole names. In it *
+                              stands for any text, slashes included, and ? for one
+                              character.
+                            maxLength: 512
+                            minLength: 1
+                            pattern: ^[^\[{]*$
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        require:
+                          description: require describes the callers who may use them.
+                            Each field that is set must hold.
+                          properties:
+                            authenticator:
+                              description: |-
+                                authenticator must have vouched for the caller: the name of an oidc entry, serviceAccounts or
+                                apiKeys. It is required where the policy has more than one.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            groups:
+                              description: 'groups: the caller must be in one of these.'
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            scopes:
+                              description: 'scopes: the caller''s token must have
+                                all of these.'
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            subjects:
+                              description: |-
+                                subjects: the caller must match one of these patterns. A subject is a token's sub claim, such
+                                as system:serviceaccount:agents:planner, or the name of an API key.
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set authenticator, groups, scopes or subjects
+                            rule: has(self.authenticator) || has(self.groups) || has(self.scopes)
+                              || has(self.subjects)
+                      required:
+                      - names
+                      - require
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              tools:
+                description: tools says who may see and call which tools, by name.
+                properties:
+                  allow:
+                    description: allow are patterns for all that may be used. If omitted,
+                      everything may.
+                    items:
+                      description: NamePattern matches whole names. In it * stands
+                        for any text, slashes included, and ? for one character.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: ^[^\[{]*$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: omit it to allow everything, or
+                        deny "*" to allow nothing'
+                      rule: size(self) > 0
+                  deny:
+                    description: deny are patterns for what nobody may use. They win
+                      over allow, and ignore case.
+                    items:
+                      description: NamePattern matches whole names. In it * stands
+                        for any text, slashes included, and ? for one character.
+                      maxLength: 512
+                      minLength: 1
+                      pattern: ^[^\[{]*$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  rules:
+                    description: rules keep some names for some callers.
+                    items:
+                      description: AccessRule keeps some names for some callers.
+                      properties:
+                        names:
+                          description: names are patterns for what the rule applies
+                            to. They ignore case.
+                          items:
+                            description: NamePattern matches whole names. In it *
+                              stands for any text, slashes included, and ? for one
+                              character.
+                            maxLength: 512
+                            minLength: 1
+                            pattern: ^[^\[{]*$
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        require:
+                          description: require describes the callers who may use them.
+                            Each field that is set must hold.
+                          properties:
+                            authenticator:
+                              description: |-
+                                authenticator must have vouched for the caller: the name of an oidc entry, serviceAccounts or
+                                apiKeys. It is required where the policy has more than one.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            groups:
+                              description: 'groups: the caller must be in one of these.'
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            scopes:
+                              description: 'scopes: the caller''s token must have
+                                all of these.'
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            subjects:
+                              description: |-
+                                subjects: the caller must match one of these patterns. A subject is a token's sub claim, such
+                                as system:serviceaccount:agents:planner, or the name of an API key.
+                              items:
+                                maxLength: 512
+                                type: string
+                              maxItems: 256
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set authenticator, groups, scopes or subjects
+                            rule: has(self.authenticator) || has(self.groups) || has(self.scopes)
+                              || has(self.subjects)
+                      required:
+                      - names
+                      - require
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .authentication
+              message: 'rules depend on who is calling: set authentication, or use
+                allow and deny'
+              rule: has(self.authentication) || !(self.?tools.?rules.hasValue() ||
+                self.?resources.?rules.hasValue() || self.?prompts.?rules.hasValue())
+          status:
+            description: status is what the operator last observed.
+            properties:
+              conditions:
+                description: |-
+                  conditions are Accepted (the policy is valid, and all that it names exists) and Ready (it has
+                  also been written for the pods). While Accepted is False, its servers refuse every request.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              usedBy:
+                description: usedBy lists the first hundred MCPServers and workloads
+                  that name this policy.
+                items:
+                  description: PolicyUser is an object that names a policy.
+                  properties:
+                    kind:
+                      description: kind is MCPServer, Deployment, StatefulSet or DaemonSet.
+                      type: string
+                    name:
+                      description: name of the object.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              usedByCount:
+                description: usedByCount is the number of MCPServers and workloads
+                  that name this policy.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

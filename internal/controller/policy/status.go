@@ -1,0 +1,42 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+)
+
+const maxUsersListed = 100
+
+// observation is all that one pass finds out.
+type observation struct {
+	users []v1alpha1.PolicyUser
+	// invalid is why the policy cannot be enforced, and undelivered why its Secret was not written.
+	invalid, undelivered error
+}
+
+func status(policy *v1alpha1.MCPPolicy, seen observation, now metav1.Time) v1alpha1.MCPPolicyStatus {
+	next := v1alpha1.MCPPolicyStatus{
+		ObservedGeneration: policy.Generation,
+		Conditions:         slices.Clone(policy.Status.Conditions),
+		UsedBy:             seen.users[:min(len(seen.users), maxUsersListed)],
+		UsedByCount:        int32(len(seen.users)),
+	}
+	condition := metav1.Condition{
+		Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonValid, Message: "the policy is valid",
+		ObservedGeneration: policy.Generation, LastTransitionTime: now,
+	}
+	set := func(kind, reason string, problem error) {
+		if condition.Type = kind; problem != nil {
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, reason, fmt.Sprintf("%.2000s", problem.Error())
+		}
+		meta.SetStatusCondition(&next.Conditions, condition)
+	}
+	set(v1alpha1.ConditionAccepted, v1alpha1.ReasonInvalid, seen.invalid)
+	set(v1alpha1.ConditionReady, v1alpha1.ReasonNotDelivered, seen.undelivered)
+	return next
+}

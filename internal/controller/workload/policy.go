@@ -1,0 +1,83 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/inject"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/render"
+)
+
+// policy returns the policy that the workload's pods name. It is not carried if it is blank, or if
+// the workload itself names another.
+func (w *Workload) policy() (name string, carried bool) {
+	name, named := inject.PolicyOf(&w.Template.ObjectMeta)
+	outer, namedOutside := inject.PolicyOf(w.ObjectMeta)
+	return name, (!named || name != "") && (!namedOutside || named && outer == name)
+}
+
+// lookUpPolicy sets w.Policy, and returns what is wrong with the policy or with the way it is named.
+func (r *reconciler) lookUpPolicy(ctx context.Context, w *Workload) ([]warning, error) {
+	name, carried := w.policy()
+	switch {
+	case !carried:
+		return []warning{warningf("PolicyNotEnforced",
+			"the pods do not carry the policy that %s names, so the %s gets no Service; put the policy's name in spec.template.metadata.annotations",
+			names.AnnotationPolicy, w.Kind)}, nil
+	case name == "":
+		return nil, nil
+	case !slices.Contains(r.Injectors, inject.Proxy):
+		return []warning{warningf("PolicyNotEnforced",
+			"the proxy injector is switched off, so the pods run without MCPPolicy %.80q and the %s gets no Service", name, w.Kind)}, nil
+	}
+	policy := &v1alpha1.MCPPolicy{}
+	if err := r.cache.Get(ctx, client.ObjectKey{Namespace: w.Namespace, Name: name}, policy); err == nil {
+		w.Policy = policy
+	} else if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	if problem := render.PolicyProblem(name, w.Policy); problem != "" {
+		return []warning{warningf("PolicyUnavailable", "%.250s", problem)}, nil
+	}
+	return nil, nil
+}
+
+// usersOf finds the workloads of this reconciler's kind that name a policy.
+func (r *reconciler) usersOf(ctx context.Context, policy client.Object) (requests []reconcile.Request) {
+	list := r.newList()
+	err := r.cache.List(ctx, list, client.InNamespace(policy.GetNamespace()), client.UnsafeDisableDeepCopy)
+	if err == nil {
+		err = meta.EachListItem(list, func(item runtime.Object) error {
+			object, _ := item.(client.Object)
+			if name, _ := From(object).policy(); name == policy.GetName() {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)})
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot find the workloads that name a policy", "policy", policy.GetName())
+	}
+	return requests
+}
+
+func (r *reconciler) newList() client.ObjectList {
+	switch r.kind.(type) {
+	case *appsv1.StatefulSet:
+		return &appsv1.StatefulSetList{}
+	case *appsv1.DaemonSet:
+		return &appsv1.DaemonSetList{}
+	default:
+		return &appsv1.DeploymentList{}
+	}
+}
