@@ -44,12 +44,13 @@ func TestCheckDescribesServersOfBothEras(t *testing.T) {
 			Name: "wiki", Version: "2", ProtocolVersion: version,
 			Instructions: strings.Repeat("é", maxMessageBytes/2) + "…",
 			Capabilities: proxyconfig.Capabilities{Tools: true, Logging: true}, ToolCount: new(int32(5)),
+			ToolNames: []string{"tool0", "tool1", "tool2", "tool3", "tool4"},
 		}}
 		if diff := cmp.Diff(want, checker.Check(t.Context())); diff != "" {
 			t.Errorf("%s:\n%s", version, diff)
 		}
 		server.RemoveTools("tool0")
-		want.Server.ToolCount = new(int32(4))
+		want.Server.ToolCount, want.Server.ToolNames = new(int32(4)), want.Server.ToolNames[1:]
 		if diff := cmp.Diff(want, checker.Check(t.Context())); diff != "" {
 			t.Errorf("%s, with a tool removed:\n%s", version, diff)
 		}

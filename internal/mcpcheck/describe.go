@@ -14,6 +14,7 @@ const (
 	maxNameBytes    = 256
 	maxMessageBytes = 1024
 	maxToolPages    = 100
+	maxToolNames    = 1000
 )
 
 // Connect opens a session as a client with no capabilities. An empty version means the newest that
@@ -47,26 +48,32 @@ func Describe(ctx context.Context, session *sdk.ClientSession) *proxyconfig.Serv
 		}
 	}
 	if info.Capabilities.Tools {
-		info.ToolCount = countTools(ctx, session)
+		info.ToolCount, info.ToolNames = listTools(ctx, session)
 	}
 	return info
 }
 
-// countTools returns nil if the list fails or does not end.
-func countTools(ctx context.Context, session *sdk.ClientSession) *int32 {
+// listTools returns the number of tools and the names of the first, or nil if the list fails or does not end.
+func listTools(ctx context.Context, session *sdk.ClientSession) (*int32, []string) {
 	var count int32
+	var names []string
 	var cursor string
 	for range maxToolPages {
 		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		if err != nil {
-			return nil
+			return nil, nil
 		}
 		count += int32(len(page.Tools)) //nolint:gosec // a page's size is bounded
+		for _, tool := range page.Tools {
+			if tool != nil && len(names) < maxToolNames {
+				names = append(names, clip(tool.Name, maxNameBytes))
+			}
+		}
 		if cursor = page.NextCursor; cursor == "" {
-			return &count
+			return &count, names
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // clip shortens s to about limit bytes of valid UTF-8.

@@ -41,6 +41,15 @@ func (p *Proxy) chooseBackend() error {
 	return nil
 }
 
+// check checks the server, and tells the metrics which tools it has.
+func (p *Proxy) check(ctx context.Context) proxyconfig.Status {
+	status := p.backend.Check(ctx)
+	if status.Server != nil {
+		p.telemetry.KnowTools(status.Server.ToolNames)
+	}
+	return status
+}
+
 func countGauge(name, help string, count func() int) prometheus.Collector {
 	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) })
 }

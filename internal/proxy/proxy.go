@@ -9,18 +9,20 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/telemetry"
 )
 
 // Proxy is a configured proxy, which can be served once.
 type Proxy struct {
-	opts     Options
-	origins  origins
-	policy   *policy.Enforcer
-	sessions *session.Layer
-	backend  backend
-	health   *health
-	drain    *drain
-	metrics  *prometheus.Registry
+	opts      Options
+	origins   origins
+	policy    *policy.Enforcer
+	sessions  *session.Layer
+	backend   backend
+	health    *health
+	drain     *drain
+	telemetry *telemetry.Recorder
+	metrics   *prometheus.Registry
 }
 
 // New checks the options and builds a Proxy. It starts nothing.
@@ -45,7 +47,8 @@ func New(opts Options) (*Proxy, error) {
 	}
 	p.sessions = p.newSessions()
 	p.metrics.MustRegister(p.sessions.Collectors()...)
-	p.health = newHealth(p.backend.Check, p.sessions.SetReady, opts.Logger)
+	p.telemetry = telemetry.New(telemetry.Options{Stdio: opts.Upstream == "", Limits: opts.Limits, Logger: opts.Logger}, p.metrics)
+	p.health = newHealth(p.check, p.sessions.SetReady, opts.Logger)
 	p.metrics.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -63,6 +66,7 @@ func (p *Proxy) handler(onLoopback bool) http.Handler {
 	var h http.Handler = p.sessions // and then keepAlive and the backend, here or at the session's owner
 	h = p.drain.track(h)
 	h = p.policy.Handler(h)
+	h = p.telemetry.Handler(h)
 	h = readBody(h, p.opts.Path, p.opts.Limits)
 	h = p.policy.Doorstep(h, smallBody)
 	h = guard(h, p.origins, p.policy, onLoopback)

@@ -63,6 +63,9 @@ func (p *Proxy) Serve(ctx context.Context, listener, admin net.Listener) error {
 	}
 	checks.Wait()
 	p.backend.Close()
+	flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	p.telemetry.Close(flushing)
 	return failure.error
 }
 

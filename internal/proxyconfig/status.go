@@ -49,6 +49,8 @@ type ServerInfo struct {
 	Capabilities    Capabilities `json:"capabilities"`
 	// ToolCount is nil when the server has tools but would not list them.
 	ToolCount *int32 `json:"toolCount,omitempty"`
+	// ToolNames stay in the proxy, for the labels of its metrics.
+	ToolNames []string `json:"-"`
 }
 
 // Capabilities are the feature groups that a server offers.

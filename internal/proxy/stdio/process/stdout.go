@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	readBuffer  = 32 << 10
-	loggedBytes = 512
+	readBuffer   = 32 << 10
+	loggedBytes  = 512
+	outlineBytes = 4096
 )
 
 // Read shows each message of the server to handle, until its output ends. A message is valid only
@@ -36,7 +37,7 @@ func (p *Process) Read(log *slog.Logger, handle func(mcp.Message)) {
 }
 
 // readLine returns the next line, or only its outline if it is longer than limit.
-func readLine(reader *bufio.Reader, limit int) (line []byte, oversized *outline, end bool) {
+func readLine(reader *bufio.Reader, limit int) (line []byte, oversized *mcp.Outline, end bool) {
 	var pieces [][]byte
 	for size := 0; ; {
 		piece, err := reader.ReadSlice('\n')
@@ -47,7 +48,7 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, oversized *outline,
 		}
 		switch {
 		case oversized != nil:
-			oversized.add(piece)
+			oversized.Add(piece)
 		case more:
 			pieces = append(pieces, bytes.Clone(piece))
 		case pieces != nil:
@@ -61,6 +62,15 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, oversized *outline,
 	}
 }
 
+// outlineOf finds the ID of a message that cannot be held or parsed.
+func outlineOf(pieces ...[]byte) *mcp.Outline {
+	o := &mcp.Outline{Depth: 1, MaxBytes: outlineBytes}
+	for _, piece := range pieces {
+		o.Add(piece)
+	}
+	return o
+}
+
 func (p *Process) parse(line []byte, log *slog.Logger, handle func(mcp.Message)) {
 	messages, _, err := mcp.Parse(line, p.config.Limits.MaxNesting)
 	for _, m := range messages {
@@ -70,7 +80,7 @@ func (p *Process) parse(line []byte, log *slog.Logger, handle func(mcp.Message))
 		return
 	}
 	o := outlineOf(line)
-	if _, ok := o.message(); ok {
+	if _, ok := o.Message(); ok {
 		p.refuse(o, err, log, handle)
 		return
 	}
@@ -78,9 +88,9 @@ func (p *Process) parse(line []byte, log *slog.Logger, handle func(mcp.Message))
 }
 
 // refuse tells whoever waits for a message that it will not come.
-func (p *Process) refuse(o *outline, reason error, log *slog.Logger, handle func(mcp.Message)) {
+func (p *Process) refuse(o *mcp.Outline, reason error, log *slog.Logger, handle func(mcp.Message)) {
 	log.Warn("Refused a message from the server", "reason", reason)
-	m, ok := o.message()
+	m, ok := o.Message()
 	if !ok || m.ID == nil {
 		return
 	}

@@ -1,15 +1,14 @@
-package process
+package mcp
 
 import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/outrigger-mcp/outrigger/internal/mcp"
 )
 
 // FuzzOutline checks that an outline never names another ID than the whole message has.
 func FuzzOutline(f *testing.F) {
+	const outlineBytes = 4096
 	for _, seed := range []string{
 		`{"jsonrpc":"2.0","id":1,"result":{"id":2,"text":"\\\"}"}}`,
 		`{"result":"` + strings.Repeat(`\"\\`, outlineBytes) + `","jsonrpc":"2.0","id":"x"}`,
@@ -19,11 +18,14 @@ func FuzzOutline(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
-		o := outlineOf(slices.Collect(slices.Chunk(line, 7))...)
+		o := Outline{Depth: 1, MaxBytes: outlineBytes}
+		for piece := range slices.Chunk(line, 7) {
+			o.Add(piece)
+		}
 		if len(o.kept) > outlineBytes+1 {
 			t.Fatalf("an outline of %d bytes", len(o.kept))
 		}
-		whole, batch, err := mcp.Parse(line, mcp.DefaultMaxNesting)
+		whole, batch, err := Parse(line, DefaultMaxNesting)
 		if err != nil || batch || len(o.kept) >= outlineBytes || len(whole[0].Method) > outlineStringBytes/6-1 {
 			return
 		}
@@ -31,7 +33,7 @@ func FuzzOutline(f *testing.F) {
 		if !id.IsNumber() && !id.IsString() || len(id) >= outlineStringBytes {
 			return
 		}
-		if m, ok := o.message(); !ok || string(m.ID) != string(id) || m.IsRequest() != whole[0].IsRequest() {
+		if m, ok := o.Message(); !ok || string(m.ID) != string(id) || m.IsRequest() != whole[0].IsRequest() {
 			t.Errorf("the outline is %s", o.kept)
 		}
 	})

@@ -1,0 +1,90 @@
+package mcp
+
+import "bytes"
+
+// outlineStringBytes is the length from which an Outline empties a string.
+const outlineStringBytes = 256
+
+// Outline keeps the upper levels of a JSON object that passes through it, with deeper values and long
+// strings emptied. That finds a few fields of a message that is not held, wherever in it they stand.
+type Outline struct {
+	// Depth is the number of levels to keep, and MaxBytes bounds them.
+	Depth, MaxBytes int
+
+	kept        []byte
+	level       int
+	inString    bool
+	escaped     bool
+	stringStart int
+}
+
+// Add reads the next piece. If the object ends in there, it stops, and returns the rest and true.
+func (o *Outline) Add(piece []byte) (rest []byte, whole bool) {
+	if o.kept == nil {
+		o.kept = make([]byte, 0, outlineStringBytes/2)
+	}
+	for i := 0; i < len(piece); i++ {
+		switch c := piece[i]; {
+		case o.inString:
+			o.addToString(c)
+			if o.inString && !o.escaped && (o.level > o.Depth || o.isLongString()) {
+				i += plainPrefix(piece[i+1:])
+			}
+		case c == '{' || c == '[':
+			o.keep(c)
+			o.level++
+		case c == '}' || c == ']':
+			o.level--
+			o.keep(c)
+			if o.level == 0 {
+				return piece[i+1:], true
+			}
+		default:
+			o.keep(c)
+			o.inString, o.stringStart = c == '"', len(o.kept)
+		}
+	}
+	return nil, false
+}
+
+// plainPrefix measures some of the text that can neither end a string nor escape its end. It looks
+// only so far ahead, or text with many escapes would be searched again for each.
+func plainPrefix(p []byte) int {
+	p, _, _ = bytes.Cut(p[:min(len(p), 256)], []byte(`"`))
+	p, _, _ = bytes.Cut(p, []byte(`\`))
+	return len(p)
+}
+
+func (o *Outline) isLongString() bool { return len(o.kept)-o.stringStart >= outlineStringBytes }
+
+func (o *Outline) addToString(c byte) {
+	o.inString = o.escaped || c != '"'
+	o.escaped = !o.escaped && c == '\\'
+	switch {
+	case !o.isLongString():
+		o.keep(c)
+	case !o.inString:
+		o.kept = append(o.kept[:o.stringStart], c)
+	}
+}
+
+func (o *Outline) keep(c byte) {
+	if o.level <= o.Depth && len(o.kept) < o.MaxBytes {
+		o.kept = append(o.kept, c)
+	}
+}
+
+// Len returns the number of bytes that are kept.
+func (o *Outline) Len() int { return len(o.kept) }
+
+// Message parses the outline, and reports whether it is that of one message. The result is valid until Reset.
+func (o *Outline) Message() (Message, bool) {
+	messages, batch, err := Parse(o.kept, o.Depth+1)
+	if err != nil || batch {
+		return Message{}, false
+	}
+	return messages[0], true
+}
+
+// Reset makes o ready for another object.
+func (o *Outline) Reset() { *o = Outline{Depth: o.Depth, MaxBytes: o.MaxBytes, kept: o.kept[:0]} }

@@ -1,0 +1,152 @@
+package otlp
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	prefix         = "OTEL_EXPORTER_OTLP_"
+	defaultTimeout = 10 * time.Second
+	grpcMethod     = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+)
+
+// environment reads variables.
+type environment func(name string) string
+
+// setting prefers the variable for traces to that for all signals.
+func (env environment) setting(name string) string {
+	return cmp.Or(env(prefix+"TRACES_"+name), env(prefix+name))
+}
+
+// FromEnvironment returns the Exporter that the standard variables describe. It returns nil unless
+// they name an endpoint or ask for OTLP, and with every error.
+func FromEnvironment(getenv func(string) string, log *slog.Logger) (*Exporter, error) {
+	env := environment(getenv)
+	if wanted, err := env.wantsTraces(); !wanted {
+		return nil, err
+	}
+	e := &Exporter{log: log, timeout: defaultTimeout}
+	switch protocol := env.setting("PROTOCOL"); protocol {
+	case "", "http/protobuf":
+	case "grpc":
+		e.grpc = true
+	default:
+		return nil, fmt.Errorf("%sPROTOCOL is %q; use http/protobuf or grpc", prefix, protocol)
+	}
+	switch compression := env.setting("COMPRESSION"); compression {
+	case "", "none":
+	case "gzip":
+		e.gzip = true
+	default:
+		return nil, fmt.Errorf("%sCOMPRESSION is %q; use gzip or none", prefix, compression)
+	}
+	if text := env.setting("TIMEOUT"); text != "" {
+		milliseconds, err := strconv.ParseUint(text, 10, 31)
+		if err != nil || milliseconds == 0 {
+			return nil, fmt.Errorf("%sTIMEOUT is %q; use a positive number of milliseconds", prefix, text)
+		}
+		e.timeout = time.Duration(milliseconds) * time.Millisecond
+	}
+	var urlErr, headerErr error
+	e.url, urlErr = env.endpoint(e.grpc)
+	e.header, headerErr = parseHeaders(env.setting("HEADERS"))
+	secure, tlsErr := env.tlsConfig()
+	if err := errors.Join(urlErr, headerErr, tlsErr); err != nil {
+		return nil, err
+	}
+	e.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, IdleConnTimeout: time.Minute}
+	if e.grpc {
+		e.transport.Protocols = new(http.Protocols)
+		e.transport.Protocols.SetHTTP2(true)
+		e.transport.Protocols.SetUnencryptedHTTP2(true)
+		// Without pings, a connection to a collector whose node has gone would be used for good.
+		e.transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Minute}
+	}
+	return e, nil
+}
+
+func (env environment) wantsTraces() (bool, error) {
+	switch exporters := strings.ToLower(strings.ReplaceAll(env("OTEL_TRACES_EXPORTER"), " ", "")); {
+	case strings.EqualFold(env("OTEL_SDK_DISABLED"), "true"), exporters == "none":
+		return false, nil
+	case exporters == "":
+		return env.setting("ENDPOINT") != "", nil
+	case !slices.Contains(strings.Split(exporters, ","), "otlp"):
+		return false, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; use otlp or none", exporters)
+	}
+	return true, nil
+}
+
+func (env environment) endpoint(grpc bool) (string, error) {
+	raw := cmp.Or(env.setting("ENDPOINT"), "http://localhost:4318")
+	switch {
+	case !grpc:
+	case env.setting("ENDPOINT") == "":
+		raw = "http://localhost:4317"
+	case strings.Contains(raw, "://"):
+	case strings.EqualFold(env.setting("INSECURE"), "true"):
+		raw = "http://" + raw
+	default:
+		raw = "https://" + raw
+	}
+	target, err := url.Parse(raw)
+	switch {
+	case err != nil || target.Host == "" || target.User != nil || target.Scheme != "http" && target.Scheme != "https":
+		return "", errors.New(prefix + "ENDPOINT must be an http or https URL without credentials, such as http://collector.monitoring:4318")
+	case grpc:
+		target.Path = grpcMethod
+	case env(prefix+"TRACES_ENDPOINT") == "":
+		target.Path = strings.TrimSuffix(target.Path, "/") + "/v1/traces"
+	}
+	return target.String(), nil
+}
+
+// parseHeaders keeps the text, which holds credentials, out of its error.
+func parseHeaders(list string) (http.Header, error) {
+	header := http.Header{}
+	for pair := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		name, encoded, found := strings.Cut(pair, "=")
+		name = strings.TrimSpace(name)
+		value, err := url.PathUnescape(strings.TrimSpace(encoded))
+		if !found || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, errors.New(prefix + "HEADERS must be name=value pairs with commas between, and percent-encoded values")
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}
+
+func (env environment) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{}
+	if path := env.setting("CERTIFICATE"); path != "" {
+		pem, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("%sCERTIFICATE: %w", prefix, err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%sCERTIFICATE: %s holds no PEM certificate", prefix, path)
+		}
+	}
+	if certificate, key := env.setting("CLIENT_CERTIFICATE"), env.setting("CLIENT_KEY"); certificate != "" || key != "" {
+		pair, err := tls.LoadX509KeyPair(certificate, key)
+		if err != nil {
+			return nil, fmt.Errorf("%sCLIENT_CERTIFICATE and CLIENT_KEY: %w", prefix, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,81 @@
+package telemetry
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// maxAttributeBytes bounds what a client can put into the queue of spans.
+const maxAttributeBytes = 256
+
+// attributesOf describes a call as OpenTelemetry's conventions for an MCP server span ask. Arguments
+// and results are never recorded.
+func attributesOf(r *http.Request, m mcp.Message, c *call) []attribute.KeyValue {
+	var attributes []attribute.KeyValue
+	add := func(key, value string) {
+		if value != "" {
+			attributes = append(attributes, attribute.String(key, strings.Clone(value[:min(len(value), maxAttributeBytes)])))
+		}
+	}
+	add("mcp.method.name", m.Method)
+	switch {
+	case m.ID.IsString():
+		add("jsonrpc.request.id", m.ID.Text())
+	case m.ID.IsNumber():
+		add("jsonrpc.request.id", string(m.ID))
+	}
+	switch m.Method {
+	case mcp.MethodCallTool:
+		add("gen_ai.operation.name", "execute_tool")
+		add("gen_ai.tool.name", c.target)
+	case mcp.MethodGetPrompt:
+		add("gen_ai.prompt.name", c.target)
+	case mcp.MethodReadResource, mcp.MethodSubscribe, mcp.MethodUnsubscribe:
+		add("mcp.resource.uri", m.Params.Get("uri").Text())
+	}
+	add("mcp.protocol.version", cmp.Or(r.Header.Get(mcp.HeaderProtocolVersion), m.Meta().Get(mcp.MetaProtocolVersion).Text()))
+	if session := r.Header.Get(mcp.HeaderSessionID); session != "" {
+		// The ID itself would let a reader of traces use the session.
+		digest := sha256.Sum256([]byte(session))
+		add("mcp.session.id", hex.EncodeToString(digest[:16]))
+	}
+	add("network.transport", "tcp")
+	add("network.protocol.name", "http")
+	add("network.protocol.version", strings.TrimPrefix(r.Proto, "HTTP/"))
+	if client, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
+		add("client.address", client.Addr().String())
+		attributes = append(attributes, attribute.Int("client.port", int(client.Port())))
+	}
+	return attributes
+}
+
+// endSpan adds the target to the span's name only if the server has it, so that names stay few.
+func endSpan(c *call, tool string, e ending) {
+	defer c.span.End()
+	if tool != "" && tool != other || c.method == mcp.MethodGetPrompt && e.outcome == outcomeOK && len(c.target) <= maxAttributeBytes {
+		c.span.SetName(c.method + " " + c.target)
+	}
+	if e.outcome == outcomeOK {
+		return
+	}
+	errorType := string(e.outcome)
+	switch code := e.failure.Get("code"); {
+	case code.IsNumber():
+		errorType = string(code)
+		c.span.SetAttributes(attribute.String("rpc.response.status_code", errorType))
+	case e.status >= http.StatusMultipleChoices:
+		errorType = strconv.Itoa(e.status)
+	}
+	c.span.SetAttributes(attribute.String("error.type", errorType))
+	c.span.SetStatus(codes.Error, e.failure.Get("message").Text())
+}
