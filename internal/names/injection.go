@@ -14,6 +14,8 @@ const (
 	AnnotationPort = "outrigger.dev/port"
 	// AnnotationPath is the server's MCP path.
 	AnnotationPath = "outrigger.dev/path"
+	// AnnotationIsolate set to "true" asks for a NetworkPolicy that leaves only the proxy's ports open.
+	AnnotationIsolate = "outrigger.dev/isolate"
 	// AnnotationProxyCPU and AnnotationProxyMemory size an injected sidecar.
 	AnnotationProxyCPU    = "outrigger.dev/proxy-cpu"
 	AnnotationProxyMemory = "outrigger.dev/proxy-memory"

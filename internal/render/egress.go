@@ -87,8 +87,11 @@ type need struct {
 }
 
 func (r renderer) needs() (needs []need) {
-	for _, keys := range r.facts.KeyURLs {
-		needs = append(needs, need{"the issuer's keys", keys, r.defaults.Peers.Issuers, "issuers"})
+	if policy := r.facts.Policy; policy != nil && policy.Spec.Authentication != nil {
+		for _, provider := range policy.Spec.Authentication.OIDC {
+			keys := string(cmp.Or(provider.JWKSURL, provider.Issuer))
+			needs = append(needs, need{"the issuer's keys", keys, r.defaults.Peers.Issuers, "issuers"})
+		}
 	}
 	if packageOptions(r.spec) != nil {
 		base, _ := r.installCommand()

@@ -32,9 +32,9 @@ type Peers struct {
 	Registries []networkingv1.NetworkPolicyPeer `json:"registries"`
 }
 
-// IsIsolated reports whether the server's pods get a NetworkPolicy.
-func IsIsolated(spec *v1alpha1.MCPServerSpec) bool {
-	return spec.Source != nil && (len(spec.Network.IngressFrom) > 0 || RestrictsEgress(spec))
+// isIsolated reports whether the server's pods get a NetworkPolicy.
+func isIsolated(spec *v1alpha1.MCPServerSpec) bool {
+	return spec.Source != nil && (spec.PolicyRef != nil || len(spec.Network.IngressFrom) > 0 || RestrictsEgress(spec))
 }
 
 func (r renderer) networkPolicy() *networkingv1.NetworkPolicy {
@@ -52,6 +52,12 @@ func (r renderer) networkPolicy() *networkingv1.NetworkPolicy {
 		policy.Spec.Egress = r.egress(isolation)
 	}
 	return policy
+}
+
+// NetworkPolicy closes every port of the injected pods but the proxy's.
+func (w Workload) NetworkPolicy(proxy sidecar.Ports, defaults Defaults) *networkingv1.NetworkPolicy {
+	pods := map[string]string{names.LabelProxyInjected: "true", names.LabelWorkload: names.Workload(w.Kind, w.Name)}
+	return isolation{pods: pods, peers: defaults.Peers, proxy: &proxy}.policy(w.meta(names.ProxyService(w.Name)))
 }
 
 // clients returns nil if they may come from anywhere.

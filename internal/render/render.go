@@ -53,9 +53,7 @@ type Facts struct {
 	Policy *v1alpha1.MCPPolicy
 	// Gateway is the one that the server's route is attached to, if it has a route.
 	Gateway types.NamespacedName
-	// KeyURLs are where the issuers of the server's policy keep their keys, and RegistryURL is the one
-	// in its registrySecret. They are set where RestrictsEgress.
-	KeyURLs     []string
+	// RegistryURL is the one in the registrySecret. It is set where RestrictsEgress.
 	RegistryURL string
 }
 
@@ -73,7 +71,7 @@ func Server(server *v1alpha1.MCPServer, defaults Defaults, facts Facts) []Object
 
 	// No pod starts before its NetworkPolicy. The Deployment is next: the API server is likely to refuse that one.
 	var objects []Object
-	if IsIsolated(r.spec) {
+	if isIsolated(r.spec) {
 		objects = append(objects, r.networkPolicy())
 	}
 	if r.spec.Source != nil {

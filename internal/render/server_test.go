@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	podsecurity "k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/yaml"
@@ -31,11 +33,17 @@ var (
 		ClusterDomain:   "cluster.local",
 		RunAsUser:       65532,
 		NPM:             render.PackageDefaults{Image: "node:24"},
-		PyPI:            render.PackageDefaults{Image: "uv:1", Registry: "https://mirror.example.com/simple"},
+		Peers: render.Peers{
+			Operator:   []networkingv1.NetworkPolicyPeer{render.PodsIn("outrigger-system", map[string]string{"app": "operator"})},
+			Prometheus: []networkingv1.NetworkPolicyPeer{render.PodsIn("monitoring", nil)},
+			Gateways:   []networkingv1.NetworkPolicyPeer{render.PodsIn("traefik", nil)},
+		},
+		PyPI: render.PackageDefaults{Image: "uv:1", Registry: "https://mirror.example.com/simple"},
 	}
 	facts = render.Facts{
 		AccountPullSecrets: []corev1.LocalObjectReference{{Name: "team-reg"}},
 		WorkloadSelector:   map[string]string{"app": "mine"},
+		Gateway:            types.NamespacedName{Namespace: "infra", Name: "edge"},
 		ServicePort:        80,
 		Resolved: v1alpha1.ResolvedSource{
 			Entrypoint: []string{"/wiki"},

@@ -46,12 +46,12 @@ func describeRoute(server *v1alpha1.MCPServer, seen *observation, now metav1.Tim
 		condition, next.PublicURL = is(metav1.ConditionFalse, v1alpha1.ReasonGatewayAPIUnavailable, route.unavailable.Error()), ""
 	case route != nil && route.refusal != nil:
 		condition = notApplied(route.refusal)
+	case route != nil && route.object.Name != "":
+		condition, next.PublicURL = route.condition(), route.url
 	case seen.problem != nil:
 		condition = notApplied(seen.problem)
-	case route == nil || route.object.Name == "":
-		condition = is(metav1.ConditionUnknown, v1alpha1.ReasonRoutePending, "the route is applied after the server's other objects")
 	default:
-		condition, next.PublicURL = route.condition(), route.url
+		condition = is(metav1.ConditionUnknown, v1alpha1.ReasonRoutePending, "the route is applied after the server's other objects")
 	}
 	condition.ObservedGeneration, condition.LastTransitionTime = server.Generation, now
 	condition.Message = clip(condition.Message, maxMessageBytes)

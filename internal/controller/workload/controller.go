@@ -12,6 +12,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -73,6 +74,8 @@ func Setup(mgr manager.Manager, options Options) error {
 			For(kind, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 			Watches(kind, handler.Funcs{UpdateFunc: r.podsMayHaveChanged}).
 			Watches(&v1alpha1.MCPPolicy{}, handler.EnqueueRequestsFromMapFunc(r.usersOf)).
+			Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(r.mayBeExposedBy), builder.OnlyMetadata).
+			Owns(&networkingv1.NetworkPolicy{}, builder.OnlyMetadata).
 			Owns(&corev1.Service{}, builder.OnlyMetadata).
 			Owns(&corev1.ConfigMap{}, builder.OnlyMetadata).
 			Complete(r)
@@ -111,12 +114,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 	refusals, syncErr := r.sync(ctx, object, w, requested)
 	observed, observeErr := r.observe(ctx, w, requested)
-	warnings := slices.Concat(w.misplaced(requested), unguarded, refusals, observed)
+	exposed, exposureErr := r.exposure(ctx, w, requested)
+	warnings := slices.Concat(w.misplaced(requested), unguarded, refusals, observed, exposed)
 	for _, warning := range r.reported.due(req.NamespacedName, warnings, time.Now()) {
 		notice.Warn(r.recorder, object, warning.reason, "Reconcile", warning.note)
 	}
 
-	switch err := errors.Join(syncErr, observeErr); {
+	switch err := errors.Join(syncErr, observeErr, exposureErr); {
 	case err != nil:
 		return reconcile.Result{}, err
 	case len(refusals) > 0:
@@ -131,7 +135,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // sync applies the children. One whose name is taken is left out with those that depend on it, and
 // the others are still applied.
 func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload, requested []*inject.Injector) ([]warning, error) {
-	var groups [][]render.Object
+	groups := [][]render.Object{w.isolation(requested, r.Defaults)}
 	for _, injector := range requested {
 		groups = append(groups, w.Children(injector, r.Defaults))
 	}

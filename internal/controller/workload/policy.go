@@ -53,20 +53,27 @@ func (r *reconciler) lookUpPolicy(ctx context.Context, w *Workload) ([]warning, 
 }
 
 // usersOf finds the workloads of this reconciler's kind that name a policy.
-func (r *reconciler) usersOf(ctx context.Context, policy client.Object) (requests []reconcile.Request) {
+func (r *reconciler) usersOf(ctx context.Context, policy client.Object) []reconcile.Request {
+	return r.workloadsIn(ctx, policy.GetNamespace(), func(w *Workload) bool {
+		name, _ := w.policy()
+		return name == policy.GetName()
+	})
+}
+
+func (r *reconciler) workloadsIn(ctx context.Context, namespace string, match func(*Workload) bool) (requests []reconcile.Request) {
 	list := r.newList()
-	err := r.cache.List(ctx, list, client.InNamespace(policy.GetNamespace()), client.UnsafeDisableDeepCopy)
+	err := r.cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	if err == nil {
 		err = meta.EachListItem(list, func(item runtime.Object) error {
 			object, _ := item.(client.Object)
-			if name, _ := From(object).policy(); name == policy.GetName() {
+			if match(From(object)) {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)})
 			}
 			return nil
 		})
 	}
 	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the workloads that name a policy", "policy", policy.GetName())
+		log.FromContext(ctx).Error(err, "Cannot find the workloads that an event concerns", "namespace", namespace)
 	}
 	return requests
 }

@@ -1,0 +1,220 @@
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki
+  namespace: docs
+spec:
+  egress:
+  - ports:
+    - port: 53
+      protocol: TCP
+    - port: 53
+      protocol: UDP
+    to:
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels:
+          k8s-app: kube-dns
+  - ports:
+    - port: 5432
+    to:
+    - ipBlock:
+        cidr: 10.0.0.0/8
+        except:
+        - 10.1.0.0/16
+  - ports:
+    - port: 7777
+      protocol: TCP
+    - port: 7778
+      protocol: TCP
+    to:
+    - podSelector:
+        matchLabels:
+          outrigger.dev/server: wiki
+  ingress:
+  - from:
+    - namespaceSelector:
+        matchLabels:
+          team: agents
+    ports:
+    - port: 7777
+      protocol: TCP
+  - from:
+    - podSelector:
+        matchLabels:
+          outrigger.dev/server: wiki
+    ports:
+    - port: 7777
+      protocol: TCP
+    - port: 7778
+      protocol: TCP
+  podSelector:
+    matchLabels:
+      outrigger.dev/server: wiki
+  policyTypes:
+  - Ingress
+  - Egress
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki
+  namespace: docs
+spec:
+  selector:
+    matchLabels:
+      outrigger.dev/server: wiki
+  strategy:
+    rollingUpdate:
+      maxSurge: 25%
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        kubectl.kubernetes.io/default-container: mcp-server
+      labels:
+        app.kubernetes.io/instance: wiki
+        app.kubernetes.io/managed-by: outrigger
+        app.kubernetes.io/name: mcp-server
+        outrigger.dev/server: wiki
+    spec:
+      containers:
+      - image: wiki:1
+        name: mcp-server
+        ports:
+        - containerPort: 8080
+          name: mcp
+          protocol: TCP
+        resources:
+          limits:
+            cpu: 500m
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+      enableServiceLinks: false
+      imagePullSecrets:
+      - name: corp-reg
+      - name: team-reg
+      initContainers:
+      - args:
+        - --listen=:7777
+        - --admin-listen=:7778
+        - --upstream=http://localhost:8080/mcp
+        image: outrigger-proxy:1
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: 7778
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: outrigger-proxy
+        ports:
+        - containerPort: 7777
+          name: outrigger-mcp
+          protocol: TCP
+        - containerPort: 7778
+          name: outrigger-admin
+          protocol: TCP
+        readinessProbe:
+          failureThreshold: 3
+          httpGet:
+            path: /readyz
+            port: 7778
+          periodSeconds: 2
+          timeoutSeconds: 2
+        resources:
+          limits:
+            cpu: "1"
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        restartPolicy: Always
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        terminationMessagePolicy: FallbackToLogsOnError
+      volumes:
+      - emptyDir: {}
+        name: tmp
+status: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki
+  namespace: docs
+spec:
+  ports:
+  - name: mcp
+    port: 8080
+    protocol: TCP
+    targetPort: 7777
+  selector:
+    outrigger.dev/server: wiki
+  sessionAffinity: ClientIP
+  type: ClusterIP
+status:
+  loadBalancer: {}
+---
+apiVersion: v1
+data:
+  mcp.json: |
+    {
+      "mcpServers": {
+        "wiki": {
+          "type": "http",
+          "url": "http://wiki.docs.svc.cluster.local:8080/mcp"
+        }
+      }
+    }
+  url: http://wiki.docs.svc.cluster.local:8080/mcp
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-connection
+  namespace: docs
