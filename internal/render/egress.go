@@ -65,7 +65,7 @@ func (r renderer) egress(i isolation) []networkingv1.NetworkPolicyEgressRule {
 	}
 	rules := []networkingv1.NetworkPolicyEgressRule{dns, {To: policyPeers(network.EgressTo...), Ports: network.EgressPorts}}
 	if i.proxy != nil {
-		rules = append(rules, networkingv1.NetworkPolicyEgressRule{To: i.replicas(), Ports: tcpPorts(i.proxy.MCP, i.proxy.Admin)})
+		rules = append(rules, networkingv1.NetworkPolicyEgressRule{To: i.replicas(), Ports: tcpPorts(i.proxy.Peer)})
 	}
 	for _, need := range r.needs() {
 		rule := r.reach(need)

@@ -108,7 +108,7 @@ func (i isolation) policy(meta metav1.ObjectMeta) *networkingv1.NetworkPolicy {
 		admit(i.peers.Operator, served...)
 	} else {
 		admit(i.peers.Operator, append(served, i.proxy.Admin)...)
-		admit(i.replicas(), i.proxy.MCP, i.proxy.Admin)
+		admit(i.replicas(), i.proxy.Peer)
 		admit(i.peers.Prometheus, i.proxy.Admin)
 	}
 	return &networkingv1.NetworkPolicy{

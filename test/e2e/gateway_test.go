@@ -22,8 +22,7 @@ import (
 
 const (
 	traefikAddress = "127.0.0.1:8000"
-	// publicHost is the one name for which the SDK lets a login go over plain HTTP.
-	publicHost = "localhost"
+	publicHost     = "mcp.example.test"
 )
 
 // startTraefik installs the Gateway API's CRDs from the module that go.mod pins, and runs Traefik on the node.
@@ -45,7 +44,8 @@ func startTraefik(t *testing.T) {
 	})
 }
 
-// gatewayClient sends every request to Traefik, as a load balancer in front of it would.
+// gatewayClient sends every request to Traefik, as a load balancer that ends TLS would. So nothing in a
+// request tells the proxy its public URL.
 type gatewayClient struct {
 	http.Transport
 	token string
@@ -62,8 +62,9 @@ func throughGateway(t *testing.T, token string) *http.Client {
 }
 
 func (c *gatewayClient) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.Scheme = "http"
 	if c.token != "" {
-		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	return c.Transport.RoundTrip(r)
@@ -74,7 +75,7 @@ func TestTwoServersShareAHostBehindTraefik(t *testing.T) {
 	const apiKey = "a-key-for-this-test-only-0123456789"
 	ns := newNamespace(t)
 	ns.apply(`
-{apiVersion: v1, kind: ConfigMap, metadata: {name: edge}, data: {gateway-name: edge, gateway-namespace: %s, hostname: %s}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: edge}, data: {gateway-name: edge, gateway-namespace: %s, hostname: %s, public-scheme: https}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {tester: %s}}
 ---
@@ -101,7 +102,7 @@ metadata: {name: edge}
 spec: {gatewayClassName: traefik, listeners: [{name: web, protocol: HTTP, port: 8000}]}`)
 
 	for name, path := range map[string]string{"wiki": "/wiki/mcp", "crm": "/crm/v1/mcp"} {
-		url := "http://" + publicHost + path
+		url := "https://" + publicHost + path
 		ns.waitReady(name)
 		status := ns.waitCondition(name, v1alpha1.ConditionGatewayRegistered, metav1.ConditionTrue).Status
 		if status.PublicURL != url || status.Address == nil || status.Address.URL != url || !strings.Contains(status.VerifiedEndpointURL, ".svc.") {

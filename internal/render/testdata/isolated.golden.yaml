@@ -29,9 +29,7 @@ spec:
         except:
         - 10.1.0.0/16
   - ports:
-    - port: 7777
-      protocol: TCP
-    - port: 7778
+    - port: 7779
       protocol: TCP
     to:
     - podSelector:
@@ -42,16 +40,44 @@ spec:
     - namespaceSelector:
         matchLabels:
           team: agents
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: infra
+      podSelector:
+        matchLabels:
+          gateway.networking.k8s.io/gateway-name: edge
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: traefik
+      podSelector: {}
     ports:
     - port: 7777
+      protocol: TCP
+  - from:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: outrigger-system
+      podSelector:
+        matchLabels:
+          app: operator
+    ports:
+    - port: 7777
+      protocol: TCP
+    - port: 7778
       protocol: TCP
   - from:
     - podSelector:
         matchLabels:
           outrigger.dev/server: wiki
     ports:
-    - port: 7777
+    - port: 7779
       protocol: TCP
+  - from:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+      podSelector: {}
+    ports:
     - port: 7778
       protocol: TCP
   podSelector:
