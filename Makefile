@@ -55,7 +55,9 @@ lint: ## Run golangci-lint and go vet.
 	go vet -tags e2e $(PACKAGES)
 
 .PHONY: generate
-generate: ## Write the deep-copy code and the CRDs.
-	@hack/tools controller-gen >/dev/null
+generate: ## Write the deep-copy code, the CRDs and the API reference.
+	@hack/tools controller-gen crd-ref-docs >/dev/null
 	"$(TOOLS)/controller-gen" object crd:generateEmbeddedObjectMeta=false paths=./api/... output:crd:dir=charts/outrigger/crds
 	mkdir -p internal/crds && cp charts/outrigger/crds/*.yaml internal/crds/
+	"$(TOOLS)/crd-ref-docs" --source-path api --config hack/api-reference/config.yaml --templates-dir hack/api-reference \
+		--renderer markdown --max-depth 20 --log-level error --output-path docs/api.md
