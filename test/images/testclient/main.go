@@ -3,7 +3,8 @@
 //
 //	testclient URL TOOL [JSON-ARGUMENTS]
 //
-// Instead of a URL, /PATH#NAME takes the server NAME from the mcp.json at PATH.
+// Instead of a URL, /PATH#NAME takes the server NAME from the mcp.json at PATH. If the variable
+// TOKEN_VARIABLE is set, the one that it names has the path of a bearer token.
 package main
 
 import (
@@ -11,11 +12,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/oauth2"
 )
 
 func main() {
@@ -79,10 +82,18 @@ func call(url string, params *mcp.CallToolParams) error {
 // connect retries, since a Service starts to route a moment after its pod is ready.
 func connect(ctx context.Context, url string) (*mcp.ClientSession, error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "testclient", Version: "1.0.0"}, nil)
+	transport := &mcp.StreamableClientTransport{Endpoint: url}
+	if variable := os.Getenv("TOKEN_VARIABLE"); variable != "" {
+		token, err := os.ReadFile(os.Getenv(variable))
+		if err != nil {
+			return nil, err
+		}
+		transport.HTTPClient = oauth2.NewClient(ctx, oauth2.StaticTokenSource(&oauth2.Token{AccessToken: string(token)}))
+	}
 	for {
-		session, err := client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url}, nil)
-		if err == nil {
-			return session, nil
+		session, err := client.Connect(ctx, transport, nil)
+		if err == nil || strings.Contains(err.Error(), http.StatusText(http.StatusForbidden)) {
+			return session, err
 		}
 		select {
 		case <-ctx.Done():

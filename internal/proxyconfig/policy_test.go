@@ -1,0 +1,144 @@
+package proxyconfig
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+)
+
+const everyField = `
+authentication:
+  oidc: [{name: corp, issuer: "https://id.example.com", audiences: [wiki], jwksURL: "https://id.example.com/keys", groupsClaim: roles}]
+  serviceAccounts: {audiences: [mcp], allow: ["agents/*"]}
+  apiKeys: {secretName: keys}
+allowedOrigins: ["https://chat.example.com"]
+allowedHosts: [mcp.example.com]
+tools:
+  allow: ["*"]
+  deny: ["drop_*"]
+  rules: [{names: ["admin_*"], require: {authenticator: corp, groups: [admins], scopes: [write], subjects: [alice]}}]
+resources: {deny: ["file:///etc/*"]}
+prompts: {allow: [greet]}
+rateLimits: [{tools: [search], per: Server, requests: 5, period: 10s}]
+audit: {enabled: true, includeArguments: true}
+`
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Proxies of earlier releases read what this operator writes, so testdata/policy-v1.json never changes.
+func TestThePolicyFileKeepsItsFormat(t *testing.T) {
+	pinned, err := os.ReadFile("testdata/policy-v1.json")
+	must(t, err)
+	var spec PolicySpec
+	must(t, yaml.Unmarshal([]byte(everyField), &spec))
+	policy, err := spec.Resolve(Secrets{"keys": {"ci": []byte("abc\n")}}, &Cluster{Issuer: "https://kubernetes.default.svc", JWKS: json.RawMessage(`{"keys":[]}`)})
+	must(t, err)
+	policy.PublicURLs = map[string]string{"outrigger.dev/tools/wiki": "https://mcp.example.com/wiki/mcp"}
+	decoded, err := DecodePolicy(pinned)
+	must(t, err)
+	for _, policy := range []*Policy{policy, decoded} {
+		encoded, err := policy.Encode()
+		must(t, err)
+		if diff := cmp.Diff(string(pinned), string(encoded)+"\n"); diff != "" {
+			t.Error(diff)
+		}
+	}
+	if closed, _ := ClosedPolicy("why").Encode(); string(closed) != "{\n  \"version\": 1,\n  \"closed\": \"why\"\n}" {
+		t.Errorf("a closed policy is %s", closed)
+	}
+}
+
+func TestAFileThatIsNotUnderstoodInFullIsRefused(t *testing.T) {
+	for file, want := range map[string]string{
+		``:                                   "unexpected end",
+		`{}`:                                 "version is 0",
+		`{"version":2}`:                      "version is 2",
+		`{"version":1} {"version":1}`:        "after top-level value",
+		`{"version":1,"quotas":{}}`:          `unknown field "quotas"`,
+		`{"version":1,"tools":{"allow":[]}}`: "empty list",
+		`{"version":1,"tools":{"denyArguments":[]}}`: `unknown field "denyArguments"`,
+		`{"version":1,"authentication":{"mtls":{}}}`: `unknown field "mtls"`,
+	} {
+		if _, err := DecodePolicy([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", file, err, want)
+		}
+	}
+}
+
+func manifest(spec string) string {
+	return "apiVersion: outrigger.dev/v1alpha1\nkind: MCPPolicy\nmetadata: {name: p, labels: {a: b}}\nspec: {" + spec + "}\n"
+}
+
+func keysSecret(content string) string {
+	return "---\n{apiVersion: v1, kind: Secret, type: Opaque, metadata: {name: keys}, " + content + "}\n"
+}
+
+func TestManifestsAreReadAsPeopleSaveThem(t *testing.T) {
+	text := "\uFEFF# A comment\n---\nkind: MCPServer\nspec: {any: thing}\n---\n" + manifest("authentication: {apiKeys: {secretName: keys}}") +
+		"status: {conditions: []}\n" + keysSecret("data: {a: YWJj, b: YWJj}, stringData: {b: other}") + "---\n"
+	policy, err := ParseManifests([]byte(strings.ReplaceAll(text, "\n", "\r\n")))
+	must(t, err)
+	if digests := policy.Authentication.APIKeys.SHA256; len(digests) != 2 || !strings.HasPrefix(digests["a"], "ba7816bf") {
+		t.Errorf("the keys are %v", digests)
+	}
+}
+
+func TestAManifestThatCannotBeEnforcedIsRefusedWithItsCause(t *testing.T) {
+	const (
+		keys = "authentication: {apiKeys: {secretName: keys}}"
+		corp = "{name: corp, issuer: 'https://id.example.com', audiences: [a]"
+		oidc = "authentication: {oidc: [" + corp + "}]}"
+	)
+	rule := func(require string) string { return ", tools: {rules: [{names: [a], require: {" + require + "}}]}" }
+	secret := keysSecret("stringData: {ci: hunter2}")
+	for _, tc := range []struct{ text, want string }{
+		{"", "holds 0"},
+		{manifest("") + "---\n" + manifest(""), "holds 2"},
+		{"{apiVersion: outrigger.dev/v1alpha1, kind: MCPPolicy}", "no spec"},
+		{strings.Replace(manifest(""), "v1alpha1", "v2", 1), "knows only"},
+		{manifest("") + "tools: {deny: [a]}", "line 5: field tools not found"},
+		{manifest("tools: {Deny: [a]}"), "line 4: field Deny not found"},
+		{manifest("tools: {deny: [a], deny: [b]}"), "already defined"},
+		{manifest("tools: {allow: []}"), "tools.allow: must not be an empty list"},
+		{manifest("resources: {deny: ['users://{id}']}"), "only * and ? are wildcards"},
+		{manifest("authentication: {}"), "to let anybody call, remove it"},
+		{manifest("authentication: {serviceAccounts: {allow: [a/b]}}"), "only the operator has the cluster's keys"},
+		{manifest(keys), "add it to the file"},
+		{manifest(keys) + keysSecret("stringData: {ci: ' '}"), `the key of "ci" must be one line`},
+		{manifest(keys) + keysSecret("stringData: {a: hunter2, b: hunter2}"), "have the same key"},
+		{manifest(keys) + keysSecret("data: {ci: hunter2}"), "data.ci is not base64"},
+		{manifest(keys) + keysSecret("stringData: hunter2"), "must map each name"},
+		{manifest(keys+rule("groups: [a]")) + secret, "an API key has no groups"},
+		{manifest(keys+rule("scopes: [a]")) + secret, "only an oidc token has scopes"},
+		{manifest("authentication: {oidc: ["+corp+", caBundleSecret: {name: keys}}]}") + secret, "has no key ca.crt"},
+		{manifest("authentication: {oidc: ["+corp+", caBundleSecret: {name: keys}}]}") + keysSecret("stringData: {ca.crt: x}"), "no PEM certificate"},
+		{manifest("authentication: {oidc: [" + corp + "}, " + corp + "}]}"), "a name of its own"},
+		{manifest(strings.Replace(oidc, "https", "http", 1)), "must be an https URL"},
+		{manifest(strings.Replace(oidc, "[a]", "[]", 1)), "audiences: name at least one"},
+		{manifest(rule("groups: [a]")[1:]), "needs authentication"},
+		{manifest(oidc + rule("")), "set authenticator, groups"},
+		{manifest(oidc + rule("groups: []")), "groups: must not be an empty list"},
+		{manifest(oidc + rule("scopes: [a b]")), "must be one scope"},
+		{manifest(oidc + rule("authenticator: crop")), `"crop" is not one of corp`},
+		{manifest("authentication: {apiKeys: {secretName: keys}, oidc: ["+corp+"}]}"+rule("subjects: [ci]")) + secret, "say which of corp, apiKeys"},
+		{manifest("rateLimits: [{requests: 1, period: 1d}]"), "rateLimits[0].period"},
+		{manifest("rateLimits: [{period: 1s}]"), "rateLimits[0].requests"},
+		{manifest("rateLimits: [{requests: 1, period: 1s, per: Tool}]"), "rateLimits[0].per"},
+		{manifest("allowedOrigins: ['*']"), "allowedOrigins[0]"},
+		{manifest("allowedHosts: ['*.example.com']"), "allowedHosts[0]"},
+		{manifest("audit: {includeArguments: true}"), "needs enabled"},
+	} {
+		if _, err := ParseManifests([]byte(tc.text)); err == nil || !strings.Contains(err.Error(), tc.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s\ngot %v, want %q and no key", tc.text, err, tc.want)
+		}
+	}
+}
