@@ -142,3 +142,13 @@ func TestAManifestThatCannotBeEnforcedIsRefusedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestTheExamplesWorkWithoutACluster(t *testing.T) {
+	for _, name := range []string{"policy-api-keys.yaml", "policy-oidc.yaml"} {
+		text, err := os.ReadFile("../../examples/" + name)
+		must(t, err)
+		if _, err := ParseManifests(text); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

@@ -58,6 +58,24 @@ func TestWithoutAuthenticationTheServerKeepsItsOwnButNoIdentityCanBeForged(t *te
 	}
 }
 
+func TestASessionOutlastsItsTokenAndIsNobodyElses(t *testing.T) {
+	t.Parallel()
+	issuer := issuertest.Start(t, "127.0.0.1")
+	g := start(t, oidcManifest(issuer, "wiki", ""), library(nil))
+	as := func(subject string) string { return "Authorization: Bearer " + issuer.Token(subject, "wiki", nil) }
+	opened := g.post(request("initialize", `{"protocolVersion":"`+legacy+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`), as("alice"))
+	session := "Mcp-Session-Id: " + opened.is(http.StatusOK).Header.Get("Mcp-Session-Id")
+
+	// The API key has alice's subject, under another issuer.
+	for _, other := range []string{as("bob"), asAlice} {
+		g.post(callOf("search"), other, session).is(http.StatusNotFound)
+		g.get(g.url, other, session).is(http.StatusNotFound)
+		g.send(http.MethodDelete, g.url, "", other, session).is(http.StatusNotFound)
+	}
+	g.post(callOf("search"), session).is(http.StatusUnauthorized)
+	g.post(callOf("search"), as("alice"), session).is(http.StatusOK, `"content"`)
+}
+
 func TestAStrangerReachesNothing(t *testing.T) {
 	t.Parallel()
 	g := start(t, manifest(withKeys), answering("{}"))
