@@ -23,23 +23,48 @@ const (
 	IsolationShared     Isolation = "Shared"
 )
 
+// Recovery says what becomes of a session whose pod or process is gone.
+// +kubebuilder:validation:Enum=Never;Reinitialize
+type Recovery string
+
+// The kinds of recovery.
+const (
+	RecoveryNever        Recovery = "Never"
+	RecoveryReinitialize Recovery = "Reinitialize"
+)
+
 // SessionConfig says how the proxy keeps clients' sessions.
 type SessionConfig struct {
+	// recovery says what becomes of a session whose pod or process is gone. With Never (the default) the
+	// client gets 404 and starts again. With Reinitialize a replica repeats the handshake and the session
+	// goes on, without whatever the server kept in memory for it.
+	// +optional
+	Recovery Recovery `json:"recovery,omitempty"`
+
 	// isolation, for a stdio server: PerSession (the default) gives each session a process of its own;
 	// Shared serves all sessions from one.
 	// +optional
 	Isolation Isolation `json:"isolation,omitempty"`
 
 	// max is the most sessions that one replica holds. With a process for each session, the default
-	// is what fits the memory limit at 64Mi a process.
+	// is what fits the memory limit at 64Mi a process. For an HTTP server it is 20000.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	Max *int32 `json:"max,omitempty"`
 
-	// idleTimeout ends a session that has had no call for this long, such as "30m".
+	// idleTimeout ends a session that has had no call and no open stream for this long, such as
+	// "30m". The default is 10m for a stdio server, and 1h for an HTTP one.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')`,message="must be a duration of at least 1s, such as 90s, 30m or 24h"
 	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
+
+	// drainTimeout is how long calls in flight get to finish when a pod stops. The default is 30s. The
+	// pod's grace period is 30 seconds longer.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')`,message="must be a duration from 1s to 24h, such as 45s or 5m"
+	DrainTimeout *metav1.Duration `json:"drainTimeout,omitempty"`
 }

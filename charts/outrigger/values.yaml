@@ -56,6 +56,8 @@ operator:
 proxy:
   # A whole image reference, used instead of image.registry and image.tag.
   image: ""
+  # How many MCPServers at a time roll out a new proxy image after an upgrade.
+  upgradeConcurrency: 5
 
 # What source.npm and source.pypi run on, and the mirror that they install from unless a server has
 # a registrySecret. An empty registry means the public index.

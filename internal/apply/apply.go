@@ -31,6 +31,8 @@ type Child struct {
 	// Keep lists the paths of fields that, once applied, stay as they are when Object no longer has
 	// them. Server-side apply would reset them.
 	Keep [][]string
+	// RandomKey names an entry of a Secret that gets random text when the Secret is created, and never again.
+	RandomKey string
 }
 
 // RefusedError says that the API server did not take a child.
@@ -92,7 +94,7 @@ func (a *Applier) plan(ctx context.Context, owner metav1.OwnerReference, child C
 	switch err := a.live.Get(ctx, key, live); {
 	case apierrors.IsNotFound(err):
 		manifest.SetResourceVersion(onlyIfAbsent)
-		return &write{manifest: manifest}, nil
+		return &write{manifest: manifest}, seed(manifest, child.RandomKey)
 	case err != nil:
 		return nil, fmt.Errorf("read %s %q: %w", kind.Kind, key.Name, err)
 	case !belongsTo(live, owner):
@@ -100,7 +102,7 @@ func (a *Applier) plan(ctx context.Context, owner metav1.OwnerReference, child C
 	case isCurrent(live, manifest):
 		return nil, nil
 	}
-	if err := keep(manifest, live, child.Keep); err != nil {
+	if err := keep(manifest, live, child.kept()); err != nil {
 		return nil, err
 	}
 	manifest.SetResourceVersion(live.GetResourceVersion())

@@ -20,6 +20,7 @@ type Config struct {
 	ProxyImage           string
 	ProxyImagePullPolicy corev1.PullPolicy
 	ReshaprImage         string
+	ClusterDomain        string
 	// DefaultPullSecrets are added to every pod that is given an image.
 	DefaultPullSecrets []corev1.LocalObjectReference
 }

@@ -48,12 +48,18 @@ func addProxy(_ context.Context, e *edit) error {
 	if err != nil {
 		return err
 	}
+	ports := proxyPorts(e.pod, port)
+	sessions, err := keepSessions(e, ports)
+	if err != nil {
+		return err
+	}
 	// Another webhook may point the container at a mirror, so its image does not say which this was.
 	e.setAnnotation(names.AnnotationInjectedImage, e.config.ProxyImage)
 	e.addInitContainer(sidecar.Container(sidecar.Options{
 		Image:      e.config.ProxyImage,
 		PullPolicy: e.config.ProxyImagePullPolicy,
-		Ports:      proxyPorts(e.pod, port),
+		Ports:      ports,
+		Sessions:   sessions,
 		ServerPort: port,
 		Path:       path,
 		// A wrong path must not take the application out of its own Service.
@@ -69,6 +75,8 @@ func addProxy(_ context.Context, e *edit) error {
 type Endpoint struct {
 	Port int32
 	Path string
+	// PeerPort is where they listen for each other.
+	PeerPort int32
 }
 
 // ProxyEndpoint returns where the pods of a template will serve. What cannot be understood takes its
@@ -77,10 +85,14 @@ func ProxyEndpoint(template *corev1.PodTemplateSpec) Endpoint {
 	e := &edit{pod: &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
 	port, _ := serverPort(e)
 	path, _ := serverPath(e)
-	endpoint := Endpoint{Port: proxyPorts(e.pod, port).MCP, Path: cmp.Or(path, names.DefaultPath)}
+	ports := proxyPorts(e.pod, port)
+	endpoint := Endpoint{Port: ports.MCP, PeerPort: ports.Peer, Path: cmp.Or(path, names.DefaultPath)}
 	for _, container := range allContainers(e.pod) {
 		if port, ok := namedPort(container.Ports, names.ProxyPortName); ok && container.Name == names.ProxyContainer {
 			endpoint.Port = port
+		}
+		if port, ok := namedPort(container.Ports, names.PeerPortName); ok && container.Name == names.ProxyContainer {
+			endpoint.PeerPort = port
 		}
 	}
 	return endpoint

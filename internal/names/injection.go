@@ -16,6 +16,8 @@ const (
 	AnnotationPath = "outrigger.dev/path"
 	// AnnotationIsolate set to "true" asks for a NetworkPolicy that leaves only the proxy's ports open.
 	AnnotationIsolate = "outrigger.dev/isolate"
+	// AnnotationSessionRecovery is Never or Reinitialize, as an MCPServer's mcp.sessions.recovery.
+	AnnotationSessionRecovery = "outrigger.dev/session-recovery"
 	// AnnotationProxyCPU and AnnotationProxyMemory size an injected sidecar.
 	AnnotationProxyCPU    = "outrigger.dev/proxy-cpu"
 	AnnotationProxyMemory = "outrigger.dev/proxy-memory"

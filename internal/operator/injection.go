@@ -90,6 +90,7 @@ func serveWebhooks(mgr manager.Manager, o Options, injectors []*inject.Injector)
 			Config: inject.Config{
 				ProxyImage:           o.Defaults.ProxyImage,
 				ProxyImagePullPolicy: o.Defaults.ProxyPullPolicy,
+				ClusterDomain:        o.Defaults.ClusterDomain,
 				ReshaprImage:         o.Injection.ReshaprImage,
 				DefaultPullSecrets:   o.Defaults.PullSecrets,
 			},

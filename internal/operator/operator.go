@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -49,6 +50,7 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	}
 	applier, err := apply.New(ctx, mgr,
 		&appsv1.Deployment{},
+		&policyv1.PodDisruptionBudget{},
 		apply.Metadata(networkingv1.SchemeGroupVersion, "NetworkPolicy"),
 		apply.Metadata(corev1.SchemeGroupVersion, "Service"),
 		apply.Metadata(corev1.SchemeGroupVersion, "ConfigMap"),
@@ -57,7 +59,7 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
-	if err := mcpserver.Setup(ctx, mgr, mcpserver.Options{Defaults: o.Defaults, Applier: applier, HashKey: hashKey}); err != nil {
+	if err := mcpserver.Setup(ctx, mgr, mcpserver.Options{Defaults: o.Defaults, Applier: applier, HashKey: hashKey, ProxyUpgrades: o.ProxyUpgrades}); err != nil {
 		return fmt.Errorf("set up the MCPServer controller: %w", err)
 	}
 	if err := policy.Setup(ctx, mgr, applier); err != nil {

@@ -21,6 +21,8 @@ type Options struct {
 	Namespace string
 	// WatchNamespaces are those that it serves. Empty means all.
 	WatchNamespaces []string
+	// ProxyUpgrades is how many servers at a time roll out a new proxy image.
+	ProxyUpgrades int
 	// NetworkPeers is render.Peers as JSON.
 	NetworkPeers   string
 	LeaderElect    bool
@@ -35,6 +37,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	d := &o.Defaults
 	flags.StringVar(&d.ProxyImage, "proxy-image", "outrigger-proxy:latest", "image of the proxy")
 	flags.StringVar((*string)(&d.ProxyPullPolicy), "proxy-image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of the proxy's image")
+	flags.IntVar(&o.ProxyUpgrades, "proxy-upgrade-concurrency", 5, "how many servers at a time roll out a new proxy image")
 	flags.StringVar(&d.ClusterDomain, "cluster-domain", "cluster.local", "DNS suffix of the cluster's Services")
 	flags.Int64Var(&d.RunAsUser, "default-run-as-user", sidecar.NonRootUID, "user of a server that names none; 0 leaves it to the image or the platform")
 	flags.StringVar(&d.NPM.Image, "npm-image", "node:24-slim", "image with Node and npm, for source.npm")
@@ -54,6 +57,9 @@ func (o *Options) validate() error {
 	case corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever:
 	default:
 		return fmt.Errorf("--proxy-image-pull-policy is %q; use Always, IfNotPresent or Never", policy)
+	}
+	if o.ProxyUpgrades < 1 {
+		return errors.New("--proxy-upgrade-concurrency must be at least 1")
 	}
 	if o.Defaults.RunAsUser < 0 {
 		return errors.New("--default-run-as-user is negative")

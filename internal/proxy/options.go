@@ -16,6 +16,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/proxy/policy"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
+	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
 )
 
 // Readiness says what the proxy's readiness follows.
@@ -54,7 +55,7 @@ func DefaultOptions() Options {
 		Policy:       policy.Source{Audit: os.Stdout},
 		Sessions:     session.Options{Recovery: session.Never},
 		Readiness:    ReadinessMCP,
-		DrainTimeout: 30 * time.Second,
+		DrainTimeout: proxyconfig.DefaultDrainTimeout,
 		Limits:       mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
 		Logger:       slog.Default(),
 	}

@@ -2,6 +2,11 @@
 // different times, so everything here only ever grows.
 package proxyconfig
 
+import "time"
+
+// DefaultDrainTimeout is how long a stopping proxy lets calls finish, unless it is told otherwise.
+const DefaultDrainTimeout = 30 * time.Second
+
 // Routes of the proxy's admin listener.
 const (
 	HealthPath  = "/healthz"

@@ -99,6 +99,9 @@ func (r renderer) pod() corev1.PodSpec {
 	if isPackage {
 		r.addPackage(&pod, server)
 	}
+	if HasProxy(r.spec) {
+		r.addSessions(&pod, server, proxy)
+	}
 	switch {
 	case isStdio(r.spec):
 		sidecar.Bridge(proxy, server)

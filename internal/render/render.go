@@ -51,6 +51,8 @@ type Facts struct {
 	ServicePort int32
 	// Policy is the one that policyRef names, if it exists.
 	Policy *v1alpha1.MCPPolicy
+	// NeedsBudget is set where there are several replicas, and no PodDisruptionBudget of the user's.
+	NeedsBudget bool
 	// Gateway is the one that the server's route is attached to, if it has a route.
 	Gateway types.NamespacedName
 	// RegistryURL is the one in the registrySecret. It is set where RestrictsEgress.
@@ -69,10 +71,13 @@ func Server(server *v1alpha1.MCPServer, defaults Defaults, facts Facts) []Object
 	r := renderer{server: server.DeepCopy(), defaults: defaults, facts: facts}
 	r.spec = &r.server.Spec
 
-	// No pod starts before its NetworkPolicy. The Deployment is next: the API server is likely to refuse that one.
+	// No pod starts before its NetworkPolicy and its keys. The Deployment is next: the API server is likely to refuse that one.
 	var objects []Object
 	if isIsolated(r.spec) {
 		objects = append(objects, r.networkPolicy())
+	}
+	if HasProxy(r.spec) {
+		objects = append(objects, r.sessionKeys())
 	}
 	if r.spec.Source != nil {
 		objects = append(objects, r.deployment())
@@ -80,6 +85,7 @@ func Server(server *v1alpha1.MCPServer, defaults Defaults, facts Facts) []Object
 	if r.spec.ServiceRef == nil {
 		objects = append(objects, r.service())
 	}
+	objects = append(objects, r.replicaObjects()...)
 	connection := Connection(r.meta(names.Connection(server.Name)), server.Name, URL(server, defaults, facts))
 	addAudience(connection, r.policy(), facts.Policy)
 	return append(objects, connection)

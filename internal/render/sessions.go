@@ -2,6 +2,7 @@ package render
 
 import (
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
 
@@ -16,7 +17,14 @@ const (
 
 func (r renderer) sessions() sidecar.Sessions {
 	given := r.spec.MCP.Sessions
-	sessions := sidecar.Sessions{Isolation: given.Isolation}
+	sessions := sidecar.Sessions{
+		Recovery:  given.Recovery,
+		Isolation: given.Isolation,
+		PeersHost: names.ServerReplicas(r.server.Name).Host(r.server.Namespace, r.defaults.ClusterDomain),
+	}
+	if given.DrainTimeout != nil {
+		sessions.DrainTimeout = given.DrainTimeout.Duration
+	}
 	if given.IdleTimeout != nil {
 		sessions.IdleTimeout = given.IdleTimeout.Duration
 	}

@@ -39,6 +39,7 @@ func Bridge(o Options, server *corev1.Container) {
 	server.Ports = o.containerPorts()
 	server.VolumeMounts = append(server.VolumeMounts, BinaryMount())
 	server.VolumeMounts = append(server.VolumeMounts, o.Policy.mounts()...)
+	o.joinReplicas(server)
 	if server.LivenessProbe == nil {
 		server.LivenessProbe = o.livenessProbe()
 	}

@@ -74,6 +74,8 @@ func Container(o Options) corev1.Container {
 	container.Args = append(o.flags(), "--upstream=http://localhost:"+itoa(o.ServerPort)+Literal(o.Path))
 	container.Ports = o.containerPorts()
 	container.VolumeMounts = append(container.VolumeMounts, o.Policy.mounts()...)
+	o.joinReplicas(&container)
+	o.drainOnStop(&container)
 	container.LivenessProbe = o.livenessProbe()
 	container.ReadinessProbe = o.readinessProbe()
 	return container
@@ -118,7 +120,7 @@ func (o Options) flags() []string {
 	if o.OwnReadiness {
 		flags = append(flags, "--readiness=proxy")
 	}
-	return append(flags, o.Sessions.flags()...)
+	return append(flags, o.sessionFlags()...)
 }
 
 func (o Options) containerPorts() []corev1.ContainerPort {

@@ -1235,9 +1235,22 @@ spec:
                   sessions:
                     description: sessions says how the proxy keeps clients' sessions.
                     properties:
+                      drainTimeout:
+                        description: |-
+                          drainTimeout is how long calls in flight get to finish when a pod stops. The default is 30s. The
+                          pod's grace period is 30 seconds longer.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 45s
+                            or 5m
+                          rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self)
+                            <= duration('24h')
                       idleTimeout:
-                        description: idleTimeout ends a session that has had no call
-                          for this long, such as "30m".
+                        description: |-
+                          idleTimeout ends a session that has had no call and no open stream for this long, such as
+                          "30m". The default is 10m for a stdio server, and 1h for an HTTP one.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -1256,10 +1269,19 @@ spec:
                       max:
                         description: |-
                           max is the most sessions that one replica holds. With a process for each session, the default
-                          is what fits the memory limit at 64Mi a process.
+                          is what fits the memory limit at 64Mi a process. For an HTTP server it is 20000.
                         format: int32
                         minimum: 1
                         type: integer
+                      recovery:
+                        description: |-
+                          recovery says what becomes of a session whose pod or process is gone. With Never (the default) the
+                          client gets 404 and starts again. With Reinitialize a replica repeats the handshake and the session
+                          goes on, without whatever the server kept in memory for it.
+                        enum:
+                        - Never
+                        - Reinitialize
+                        type: string
                     type: object
                   stateless:
                     description: stateless says that the server keeps no sessions,
@@ -4402,9 +4424,11 @@ spec:
               rule: '!self.?mcp.?sessions.?isolation.hasValue() || (has(self.source)
                 && !self.?config.?port.hasValue())'
             - fieldPath: .mcp.sessions
-              message: 'max and idleTimeout apply only to a stdio server: remove them'
-              rule: '!(self.?mcp.?sessions.?max.hasValue() || self.?mcp.?sessions.?idleTimeout.hasValue())
-                || (has(self.source) && !self.?config.?port.hasValue())'
+              message: 'sessions are kept by the proxy, which a workloadRef or proxy.enabled:
+                false goes without: remove them, or use the outrigger.dev/inject annotation'
+              rule: '!self.?mcp.?sessions.hasValue() || !(has(self.mcp.sessions.recovery)
+                || has(self.mcp.sessions.max) || has(self.mcp.sessions.idleTimeout)
+                || has(self.mcp.sessions.drainTimeout)) || (has(self.source) && self.?proxy.?enabled.orValue(true))'
             - fieldPath: .mcp.sessions.isolation
               message: 'the processes of a stdio server share its writable claim:
                 set isolation to Shared for one process, or to PerSession if several

@@ -37,6 +37,7 @@ spec:
             - --log-level={{ .Values.operator.logLevel }}
             - --cluster-domain={{ .Values.clusterDomain }}
             - --proxy-image={{ include "outrigger.image" (list . "proxy") }}
+            - --proxy-upgrade-concurrency={{ int .Values.proxy.upgradeConcurrency }}
             - --proxy-image-pull-policy={{ .Values.image.pullPolicy }}
             - --default-run-as-user={{ int64 .Values.operator.defaultRunAsUser }}
             {{- range $ecosystem, $settings := .Values.packages }}

@@ -42,6 +42,7 @@ type reconciler struct {
 	monitor     *monitor.Monitor
 	entrypoints *entrypoint.Resolver
 	gateways    *gatewayAPI
+	upgrades    *turns
 	digests     *cache.LRUExpireCache
 	namespaces  *cache.LRUExpireCache
 }
@@ -50,6 +51,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	server := &v1alpha1.MCPServer{}
 	if err := r.cache.Get(ctx, request.NamespacedName, server); err != nil || server.DeletionTimestamp != nil {
 		r.monitor.Forget(request.NamespacedName)
+		r.upgrades.leave(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
@@ -97,9 +99,9 @@ func (r *reconciler) converge(ctx context.Context, server *v1alpha1.MCPServer, s
 		return err
 	}
 
-	var children []apply.Child
-	for _, object := range render.Server(server, r.Defaults, facts) {
-		children = append(children, apply.Child{Object: object, Keep: keptFields})
+	children, err := r.children(ctx, server, facts)
+	if err != nil {
+		return err
 	}
 	if err := r.Applier.Sync(ctx, server, children); err != nil {
 		return applyProblem(err, seen)

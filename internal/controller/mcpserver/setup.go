@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -14,11 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
+	"github.com/outrigger-mcp/outrigger/internal/disruption"
 	"github.com/outrigger-mcp/outrigger/internal/entrypoint"
 	"github.com/outrigger-mcp/outrigger/internal/monitor"
 	"github.com/outrigger-mcp/outrigger/internal/names"
@@ -40,6 +43,8 @@ type Options struct {
 	Applier  *apply.Applier
 	// HashKey makes the config hash useless for guessing a Secret.
 	HashKey []byte
+	// ProxyUpgrades is how many servers at a time roll out a new proxy image.
+	ProxyUpgrades int
 }
 
 // Setup adds the controller to mgr.
@@ -67,6 +72,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		WatchesRawSource(source.Func(r.startBackground)).
 		WatchesRawSource(source.Func(gateways.start)).
 		Watches(&v1alpha1.MCPServer{}, handler.EnqueueRequestsFromMapFunc(r.sharingURL)).
+		Watches(&policyv1.PodDisruptionBudget{}, disruption.Neighbours(r.cache, &v1alpha1.MCPServerList{}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, pod client.Object) []reconcile.Request {
 			return r.usersOf(ctx, pod.GetNamespace(), kindPods, pod.GetLabels()[names.LabelServer])
 		}))
@@ -94,6 +100,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 func (r *reconciler) startBackground(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	enqueue := func(server types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: server}) }
 	r.monitor = monitor.New(ctx, enqueue)
+	r.upgrades = newTurns(r.ProxyUpgrades, enqueue)
 	r.entrypoints = entrypoint.New(ctx, r.live, enqueue)
 	return nil
 }

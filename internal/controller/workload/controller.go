@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,6 +29,7 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
+	"github.com/outrigger-mcp/outrigger/internal/disruption"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/notice"
@@ -78,6 +80,9 @@ func Setup(mgr manager.Manager, options Options) error {
 			Owns(&networkingv1.NetworkPolicy{}, builder.OnlyMetadata).
 			Owns(&corev1.Service{}, builder.OnlyMetadata).
 			Owns(&corev1.ConfigMap{}, builder.OnlyMetadata).
+			Owns(&corev1.Secret{}, builder.OnlyMetadata).
+			Owns(&policyv1.PodDisruptionBudget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+			Watches(&policyv1.PodDisruptionBudget{}, disruption.Neighbours(r.cache, listOf(kind)), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Complete(r)
 		if err != nil {
 			return err
@@ -139,11 +144,16 @@ func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload,
 	for _, injector := range requested {
 		groups = append(groups, w.Children(injector, r.Defaults))
 	}
+	shared, err := r.replicaGroups(ctx, owner, requested)
+	if err != nil {
+		return nil, err
+	}
+	groups = append(groups, shared...)
 	var warnings []warning
 	for {
 		var children []apply.Child
 		for _, object := range slices.Concat(groups...) {
-			children = append(children, apply.Child{Object: object})
+			children = append(children, apply.Child{Object: object, RandomKey: render.RandomKey(object)})
 		}
 		err := r.Applier.Sync(ctx, owner, children)
 		if refused, ok := errors.AsType[*apply.RefusedError](err); ok && !apierrors.IsConflict(err) {

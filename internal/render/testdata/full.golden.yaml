@@ -1,4 +1,19 @@
 ---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    example.com/owner: The docs team
+  labels:
+    app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
+    team: docs
+  name: mcp-9docs-v2-0be3b088-session-keys
+  namespace: docs
+type: Opaque
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -48,6 +63,11 @@ spec:
             name: settings
         image: wiki:1
         imagePullPolicy: Always
+        lifecycle:
+          preStop:
+            httpGet:
+              path: /drained
+              port: 7778
         name: mcp-server
         ports:
         - containerPort: 7777
@@ -92,9 +112,32 @@ spec:
       - args:
         - --listen=:7779
         - --admin-listen=:7778
+        - --session-keys=/outrigger/session-keys
+        - --peer=mcp-9docs-v2-0be3b088-peers.docs.svc.cluster.local.
+        - --peer-listen=[$(OUTRIGGER_POD_IP)]:7780
+        - --pod-id=$(OUTRIGGER_POD_UID)
         - --upstream=http://localhost:7777/api/mcp
+        - --drain-socket=@outrigger-drain-7778
+        env:
+        - name: OUTRIGGER_POD_IP
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
+        - name: OUTRIGGER_POD_UID
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: metadata.uid
         image: outrigger-proxy:1
         imagePullPolicy: IfNotPresent
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - /outrigger-proxy
+              - drain
+              - '@outrigger-drain-7778'
         livenessProbe:
           failureThreshold: 6
           httpGet:
@@ -109,6 +152,9 @@ spec:
           protocol: TCP
         - containerPort: 7778
           name: outrigger-admin
+          protocol: TCP
+        - containerPort: 7780
+          name: outrigger-peer
           protocol: TCP
         readinessProbe:
           failureThreshold: 3
@@ -129,6 +175,10 @@ spec:
           readOnlyRootFilesystem: true
           runAsNonRoot: true
         terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/session-keys
+          name: outrigger-session-keys
+          readOnly: true
       nodeSelector:
         pool: tools
       priorityClassName: low
@@ -139,6 +189,7 @@ spec:
           localhostProfile: wiki.json
           type: Localhost
       serviceAccountName: wiki
+      terminationGracePeriodSeconds: 60
       tolerations:
       - key: tools
         operator: Exists
@@ -167,6 +218,9 @@ spec:
       - name: vol-4
         persistentVolumeClaim:
           claimName: data
+      - name: outrigger-session-keys
+        secret:
+          secretName: mcp-9docs-v2-0be3b088-session-keys
 status: {}
 ---
 apiVersion: v1
@@ -192,6 +246,32 @@ spec:
     outrigger.dev/server: mcp-9docs-v2-0be3b088
   sessionAffinity: None
   type: NodePort
+status:
+  loadBalancer: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  annotations:
+    example.com/owner: The docs team
+  labels:
+    app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
+    team: docs
+  name: mcp-9docs-v2-0be3b088-peers
+  namespace: docs
+spec:
+  clusterIP: None
+  ports:
+  - name: outrigger-peer
+    port: 7780
+    protocol: TCP
+    targetPort: 7780
+  publishNotReadyAddresses: true
+  selector:
+    outrigger.dev/server: mcp-9docs-v2-0be3b088
 status:
   loadBalancer: {}
 ---

@@ -1,4 +1,16 @@
 ---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-session-keys
+  namespace: docs
+type: Opaque
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -37,11 +49,25 @@ spec:
         - --listen=:7777
         - --admin-listen=:7778
         - --max-sessions=13
+        - --session-keys=/outrigger/session-keys
+        - --peer=wiki-peers.docs.svc.cluster.local.
+        - --peer-listen=[$(OUTRIGGER_POD_IP)]:7779
+        - --pod-id=$(OUTRIGGER_POD_UID)
         - --path=/mcp
         - --
         env:
         - name: HOME
           value: /outrigger/home
+        - name: OUTRIGGER_POD_IP
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
+        - name: OUTRIGGER_POD_UID
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: metadata.uid
         image: node:24
         livenessProbe:
           failureThreshold: 6
@@ -57,6 +83,9 @@ spec:
           protocol: TCP
         - containerPort: 7778
           name: outrigger-admin
+          protocol: TCP
+        - containerPort: 7779
+          name: outrigger-peer
           protocol: TCP
         readinessProbe:
           failureThreshold: 3
@@ -93,6 +122,9 @@ spec:
           readOnly: true
         - mountPath: /outrigger/bin
           name: outrigger-bin
+          readOnly: true
+        - mountPath: /outrigger/session-keys
+          name: outrigger-session-keys
           readOnly: true
       enableServiceLinks: false
       imagePullSecrets:
@@ -164,6 +196,7 @@ spec:
         - mountPath: /outrigger/registry
           name: outrigger-registry
           readOnly: true
+      terminationGracePeriodSeconds: 60
       volumes:
       - emptyDir: {}
         name: tmp
@@ -178,6 +211,9 @@ spec:
       - name: outrigger-registry
         secret:
           secretName: mirror
+      - name: outrigger-session-keys
+        secret:
+          secretName: wiki-session-keys
 status: {}
 ---
 apiVersion: v1
@@ -200,6 +236,29 @@ spec:
     outrigger.dev/server: wiki
   sessionAffinity: ClientIP
   type: ClusterIP
+status:
+  loadBalancer: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-peers
+  namespace: docs
+spec:
+  clusterIP: None
+  ports:
+  - name: outrigger-peer
+    port: 7779
+    protocol: TCP
+    targetPort: 7779
+  publishNotReadyAddresses: true
+  selector:
+    outrigger.dev/server: wiki
 status:
   loadBalancer: {}
 ---

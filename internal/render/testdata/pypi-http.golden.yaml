@@ -1,4 +1,16 @@
 ---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-session-keys
+  namespace: docs
+type: Opaque
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -36,6 +48,11 @@ spec:
         - name: HOME
           value: /outrigger/home
         image: uv:1
+        lifecycle:
+          preStop:
+            httpGet:
+              path: /drained
+              port: 7778
         name: mcp-server
         ports:
         - containerPort: 8000
@@ -139,9 +156,32 @@ spec:
       - args:
         - --listen=:7777
         - --admin-listen=:7778
+        - --session-keys=/outrigger/session-keys
+        - --peer=wiki-peers.docs.svc.cluster.local.
+        - --peer-listen=[$(OUTRIGGER_POD_IP)]:7779
+        - --pod-id=$(OUTRIGGER_POD_UID)
         - --upstream=http://localhost:8000/mcp
+        - --drain-socket=@outrigger-drain-7778
+        env:
+        - name: OUTRIGGER_POD_IP
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
+        - name: OUTRIGGER_POD_UID
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: metadata.uid
         image: outrigger-proxy:1
         imagePullPolicy: IfNotPresent
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - /outrigger-proxy
+              - drain
+              - '@outrigger-drain-7778'
         livenessProbe:
           failureThreshold: 6
           httpGet:
@@ -156,6 +196,9 @@ spec:
           protocol: TCP
         - containerPort: 7778
           name: outrigger-admin
+          protocol: TCP
+        - containerPort: 7779
+          name: outrigger-peer
           protocol: TCP
         readinessProbe:
           failureThreshold: 3
@@ -182,6 +225,11 @@ spec:
           seccompProfile:
             type: RuntimeDefault
         terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/session-keys
+          name: outrigger-session-keys
+          readOnly: true
+      terminationGracePeriodSeconds: 60
       volumes:
       - emptyDir: {}
         name: tmp
@@ -193,7 +241,33 @@ spec:
         name: outrigger-package
       - emptyDir: {}
         name: outrigger-install
+      - name: outrigger-session-keys
+        secret:
+          secretName: wiki-session-keys
 status: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-peers
+  namespace: docs
+spec:
+  clusterIP: None
+  ports:
+  - name: outrigger-peer
+    port: 7779
+    protocol: TCP
+    targetPort: 7779
+  publishNotReadyAddresses: true
+  selector:
+    outrigger.dev/server: wiki
+status:
+  loadBalancer: {}
 ---
 apiVersion: v1
 data:

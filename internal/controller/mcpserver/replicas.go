@@ -1,0 +1,107 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/apply"
+	"github.com/outrigger-mcp/outrigger/internal/disruption"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/render"
+)
+
+// How long the rollout of a new proxy image may keep other servers waiting.
+const (
+	upgradeTurn = 5 * time.Minute
+	// A server that had no ready pod before is not likely to have one after.
+	brokenUpgradeTurn = 30 * time.Second
+)
+
+// children renders the server's objects, with what depends on the Deployment as it stands.
+func (r *reconciler) children(ctx context.Context, server *v1alpha1.MCPServer, facts render.Facts) ([]apply.Child, error) {
+	var current workload
+	if server.Spec.Source != nil {
+		var err error
+		if current, err = r.readWorkload(ctx, server); err != nil {
+			return nil, err
+		}
+		if facts.NeedsBudget, err = disruption.NeedsBudget(ctx, r.cache, server.Namespace, current.wanted, render.PodLabels(server)); err != nil {
+			return nil, err
+		}
+	}
+	var children []apply.Child
+	for _, object := range render.Server(server, r.Defaults, facts) {
+		child := apply.Child{Object: object, Keep: keptFields, RandomKey: render.RandomKey(object)}
+		if deployment, ok := object.(*appsv1.Deployment); ok && render.HasProxy(&server.Spec) {
+			if err := r.stageUpgrade(server, facts, current, deployment, &child); err != nil {
+				return nil, err
+			}
+		}
+		children = append(children, child)
+	}
+	return children, nil
+}
+
+// stageUpgrade leaves the pod template as it is while a new proxy image waits for the server's turn.
+// The whole of it is kept, since an old proxy may not know a new operator's flags. A change of the
+// user's own restarts the pods anyway, and never waits.
+func (r *reconciler) stageUpgrade(server *v1alpha1.MCPServer, facts render.Facts, current workload, next *appsv1.Deployment, child *apply.Child) error {
+	inputs, err := templateInputs(server, facts)
+	if err != nil {
+		return err
+	}
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, names.AnnotationTemplateInputs, inputs)
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, names.AnnotationProxyImage, r.Defaults.ProxyImage)
+	live, exists := current.object.(*appsv1.Deployment)
+	if !exists {
+		return nil
+	}
+	key, image := client.ObjectKeyFromObject(server), live.Annotations[names.AnnotationProxyImage]
+	if image == r.Defaults.ProxyImage {
+		if hasRolledOut(live, current.wanted) {
+			r.upgrades.leave(key)
+		}
+		return nil
+	}
+	length := upgradeTurn
+	if current.ready == 0 {
+		length = brokenUpgradeTurn
+	}
+	if current.wanted == 0 || live.Annotations[names.AnnotationTemplateInputs] != inputs || r.upgrades.take(key, length) {
+		return nil
+	}
+
+	next.Annotations[names.AnnotationProxyImage] = image
+	manifest, err := apply.Manifest(next)
+	if err != nil {
+		return err
+	}
+	unstructured.RemoveNestedField(manifest.Object, "spec", "template")
+	child.Object, child.Keep = manifest, slices.Concat([][]string{{"spec", "template"}}, child.Keep)
+	return nil
+}
+
+func hasRolledOut(d *appsv1.Deployment, wanted int32) bool {
+	s := d.Status
+	return wanted == 0 || s.ObservedGeneration >= d.Generation && s.Replicas == wanted && s.UpdatedReplicas == wanted && s.AvailableReplicas == wanted
+}
+
+// templateInputs digests what the user gave for the pod template.
+func templateInputs(server *v1alpha1.MCPServer, facts render.Facts) (string, error) {
+	spec := server.Spec
+	spec.Runtime.Replicas, spec.Runtime.Strategy, spec.Gateway = nil, nil, nil
+	spec.Network, spec.MCP.Stateless = v1alpha1.NetworkConfig{}, false
+	encoded, err := json.Marshal([]any{spec, facts.ConfigHash})
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8]), err
+}
