@@ -40,6 +40,7 @@ func newServer() *mcp.Server {
 		return "written", os.WriteFile(in.Path, []byte(in.Text), 0o600)
 	})
 	addTextTool(server, "sleep", "Answers after duration, such as 2s.", sleep)
+	addCountTool(server)
 	return server
 }
 
