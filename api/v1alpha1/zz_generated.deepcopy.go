@@ -1056,7 +1056,7 @@ func (in *SessionConfig) DeepCopyInto(out *SessionConfig) {
 	}
 	if in.DrainTimeout != nil {
 		in, out := &in.DrainTimeout, &out.DrainTimeout
-		*out = new(metav1.Duration)
+		*out = new(v1.Duration)
 		**out = **in
 	}
 }
