@@ -87,6 +87,18 @@ spec:
   - Ingress
   - Egress
 ---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-session-keys
+  namespace: docs
+type: Opaque
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -118,6 +130,11 @@ spec:
     spec:
       containers:
       - image: wiki:1
+        lifecycle:
+          preStop:
+            httpGet:
+              path: /drained
+              port: 7778
         name: mcp-server
         ports:
         - containerPort: 8080
@@ -152,9 +169,32 @@ spec:
       - args:
         - --listen=:7777
         - --admin-listen=:7778
+        - --session-keys=/outrigger/session-keys
+        - --peer=wiki-peers.docs.svc.cluster.local.
+        - --peer-listen=[$(OUTRIGGER_POD_IP)]:7779
+        - --pod-id=$(OUTRIGGER_POD_UID)
         - --upstream=http://localhost:8080/mcp
+        - --drain-socket=@outrigger-drain-7778
+        env:
+        - name: OUTRIGGER_POD_IP
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
+        - name: OUTRIGGER_POD_UID
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: metadata.uid
         image: outrigger-proxy:1
         imagePullPolicy: IfNotPresent
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - /outrigger-proxy
+              - drain
+              - '@outrigger-drain-7778'
         livenessProbe:
           failureThreshold: 6
           httpGet:
@@ -169,6 +209,9 @@ spec:
           protocol: TCP
         - containerPort: 7778
           name: outrigger-admin
+          protocol: TCP
+        - containerPort: 7779
+          name: outrigger-peer
           protocol: TCP
         readinessProbe:
           failureThreshold: 3
@@ -195,9 +238,17 @@ spec:
           seccompProfile:
             type: RuntimeDefault
         terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /outrigger/session-keys
+          name: outrigger-session-keys
+          readOnly: true
+      terminationGracePeriodSeconds: 60
       volumes:
       - emptyDir: {}
         name: tmp
+      - name: outrigger-session-keys
+        secret:
+          secretName: wiki-session-keys
 status: {}
 ---
 apiVersion: v1
@@ -220,6 +271,29 @@ spec:
     outrigger.dev/server: wiki
   sessionAffinity: ClientIP
   type: ClusterIP
+status:
+  loadBalancer: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: wiki
+    app.kubernetes.io/managed-by: outrigger
+    app.kubernetes.io/name: mcp-server
+    outrigger.dev/server: wiki
+  name: wiki-peers
+  namespace: docs
+spec:
+  clusterIP: None
+  ports:
+  - name: outrigger-peer
+    port: 7779
+    protocol: TCP
+    targetPort: 7779
+  publishNotReadyAddresses: true
+  selector:
+    outrigger.dev/server: wiki
 status:
   loadBalancer: {}
 ---
