@@ -235,6 +235,16 @@ func TestPodsWithoutTheSidecarOrWithAnOlderOneAreReported(t *testing.T) {
 	ns.waitEvent("wiki", "Warning PullSecretMissing: the default image pull secret "+defaultPullSecret)
 }
 
+func TestAnAgentThatStartedBeforeItsServerIsReported(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	const wantsWiki = "outrigger.dev/servers: wiki"
+	agent := ns.applyWorkload("Deployment", "agent", "", wantsWiki)
+	pod, _ := ns.admit(ns.podOf(agent, wantsWiki))
+	ns.countPods(agent, 1)
+	ns.waitEvent("agent", "Warning PodsNotInjected: 1 pod(s), such as "+pod.Name+", asked for client injection")
+}
+
 func TestAnMCPServersPodThatAsksForInjectionKeepsOneProxy(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)

@@ -174,10 +174,9 @@ func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload,
 	}
 }
 
-// observe looks for what keeps the sidecars from running.
+// observe looks for pods that missed their injection, and for what keeps a sidecar from running.
 func (r *reconciler) observe(ctx context.Context, w *Workload, requested []*inject.Injector) ([]warning, error) {
-	sidecars := slices.DeleteFunc(slices.Clone(requested), func(i *inject.Injector) bool { return i != inject.Proxy && i != inject.Reshapr })
-	if len(sidecars) == 0 {
+	if len(requested) == 0 {
 		return nil, nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
@@ -188,7 +187,10 @@ func (r *reconciler) observe(ctx context.Context, w *Workload, requested []*inje
 	if err := r.live.List(ctx, &pods, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return nil, fmt.Errorf("list the pods: %w", err)
 	}
-	warnings := w.podWarnings(pods.Items, sidecars, r.Defaults.ProxyImage)
+	warnings := w.podWarnings(pods.Items, requested, r.Defaults.ProxyImage)
+	if !slices.Contains(requested, inject.Proxy) && !slices.Contains(requested, inject.Reshapr) {
+		return warnings, nil
+	}
 
 	for _, secret := range r.Defaults.PullSecrets {
 		err := r.live.Get(ctx, client.ObjectKey{Namespace: w.Namespace, Name: secret.Name}, apply.Metadata(corev1.SchemeGroupVersion, "Secret"))

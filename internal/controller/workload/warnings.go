@@ -37,7 +37,7 @@ func (w *Workload) misplaced(requested []*inject.Injector) []warning {
 }
 
 // podWarnings compares the running pods with what they would get if they were created now.
-func (w *Workload) podWarnings(pods []corev1.Pod, sidecars []*inject.Injector, proxyImage string) []warning {
+func (w *Workload) podWarnings(pods []corev1.Pod, requested []*inject.Injector, proxyImage string) []warning {
 	matching := func(match func(*corev1.Pod) bool) (found []string) {
 		for i := range pods {
 			if w.runs(&pods[i]) && match(&pods[i]) {
@@ -50,11 +50,11 @@ func (w *Workload) podWarnings(pods []corev1.Pod, sidecars []*inject.Injector, p
 	restart := fmt.Sprintf("kubectl rollout restart %s/%s", strings.ToLower(w.Kind), w.Name)
 
 	var warnings []warning
-	for _, injector := range sidecars {
+	for _, injector := range requested {
 		bare := matching(func(pod *corev1.Pod) bool { return injector.Requested(&pod.ObjectMeta) && !injector.Done(pod) })
 		if len(bare) > 0 {
 			warnings = append(warnings, warningf("PodsNotInjected",
-				"%d pod(s), such as %s, asked for the %s sidecar but run without it; fix any %s on them, then run: %s",
+				"%d pod(s), such as %s, asked for %s injection but run without it; fix any %s on them, then run: %s",
 				len(bare), bare[0], injector.Name, names.AnnotationSkipReason, restart))
 		}
 	}
