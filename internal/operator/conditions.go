@@ -1,0 +1,62 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+)
+
+// cacheWait bounds a scrape that comes while the cache is still being filled.
+const cacheWait = 2 * time.Second
+
+var conditionMetric = prometheus.NewDesc("outrigger_status_condition",
+	"1 for the present status and reason of each condition of a resource.",
+	[]string{"kind", "namespace", "name", "condition", "status", "reason"}, nil)
+
+// conditionCollector reads the cache at each scrape, so no series outlives its object. As a plain
+// Runnable it runs on the leader alone, and so no object is counted twice.
+type conditionCollector struct{ cache client.Reader }
+
+func (c conditionCollector) Start(ctx context.Context) error {
+	if err := metrics.Registry.Register(c); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	metrics.Registry.Unregister(c)
+	return nil
+}
+
+func (conditionCollector) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- conditionMetric
+}
+
+func (c conditionCollector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), cacheWait)
+	defer cancel()
+	var servers v1alpha1.MCPServerList
+	var policies v1alpha1.MCPPolicyList
+	if err := errors.Join(c.cache.List(ctx, &servers, client.UnsafeDisableDeepCopy), c.cache.List(ctx, &policies, client.UnsafeDisableDeepCopy)); err != nil {
+		log.Log.Error(err, "The metrics lack the conditions")
+		return
+	}
+	report := func(kind string, object metav1.Object, conditions []metav1.Condition) {
+		for _, condition := range conditions {
+			out <- prometheus.MustNewConstMetric(conditionMetric, prometheus.GaugeValue, 1,
+				kind, object.GetNamespace(), object.GetName(), condition.Type, string(condition.Status), condition.Reason)
+		}
+	}
+	for i := range servers.Items {
+		report("MCPServer", &servers.Items[i], servers.Items[i].Status.Conditions)
+	}
+	for i := range policies.Items {
+		report("MCPPolicy", &policies.Items[i], policies.Items[i].Status.Conditions)
+	}
+}

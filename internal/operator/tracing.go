@@ -1,0 +1,26 @@
+package operator
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// parseTracingEnv reads --tracing-env. A stdio server shares its proxy's environment, so only
+// OpenTelemetry's variables may be in it.
+func parseTracingEnv(text string) ([]corev1.EnvVar, error) {
+	var env []corev1.EnvVar
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&env); err != nil {
+		return nil, fmt.Errorf("not a JSON array of container variables: %w", err)
+	}
+	for _, v := range env {
+		if !strings.HasPrefix(v.Name, "OTEL_") {
+			return nil, fmt.Errorf("the name %q does not begin with OTEL_", v.Name)
+		}
+	}
+	return env, nil
+}
