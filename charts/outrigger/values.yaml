@@ -114,6 +114,26 @@ webhook:
     # Empty makes a self-signed Issuer.
     issuerRef: {}
 
+# docs/observability.md describes these. A PodMonitor and the alerts need the Prometheus Operator, and
+# the labels that your Prometheus selects them by.
+monitoring:
+  podMonitor:
+    enabled: false
+    labels: {}
+    # Empty means that of your Prometheus.
+    interval: ""
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+tracing:
+  # OTEL_* variables for every proxy, in the form of a container's env. An endpoint turns tracing on.
+  env: []
+
 rbac:
   # Lets holders of the built-in view, edit and admin roles use Outrigger's resources.
   aggregateToDefaultRoles: true

@@ -21,6 +21,7 @@ type Config struct {
 	ProxyImagePullPolicy corev1.PullPolicy
 	ReshaprImage         string
 	ClusterDomain        string
+	TracingEnv           []corev1.EnvVar
 	// DefaultPullSecrets are added to every pod that is given an image.
 	DefaultPullSecrets []corev1.LocalObjectReference
 }

@@ -65,6 +65,7 @@ func addProxy(_ context.Context, e *edit) error {
 		// A wrong path must not take the application out of its own Service.
 		OwnReadiness: true,
 		Resources:    &resources,
+		Tracing:      sidecar.Tracing{Env: e.config.TracingEnv, Service: cmp.Or(e.request.Workload.Name, e.pod.Name), Namespace: e.request.Namespace},
 		PodSecurity:  e.pod.Spec.SecurityContext,
 		Policy:       policy,
 	}))

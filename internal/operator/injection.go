@@ -91,6 +91,7 @@ func serveWebhooks(mgr manager.Manager, o Options, injectors []*inject.Injector)
 				ProxyImage:           o.Defaults.ProxyImage,
 				ProxyImagePullPolicy: o.Defaults.ProxyPullPolicy,
 				ClusterDomain:        o.Defaults.ClusterDomain,
+				TracingEnv:           o.Defaults.TracingEnv,
 				ReshaprImage:         o.Injection.ReshaprImage,
 				DefaultPullSecrets:   o.Defaults.PullSecrets,
 			},

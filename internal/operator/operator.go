@@ -68,6 +68,9 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	if err := setUpInjection(mgr, o, applier); err != nil {
 		return err
 	}
+	if err := mgr.Add(conditionCollector{mgr.GetCache()}); err != nil {
+		return err
+	}
 	return mgr.Start(ctx)
 }
 

@@ -38,6 +38,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&d.ProxyImage, "proxy-image", "outrigger-proxy:latest", "image of the proxy")
 	flags.StringVar((*string)(&d.ProxyPullPolicy), "proxy-image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of the proxy's image")
 	flags.IntVar(&o.ProxyUpgrades, "proxy-upgrade-concurrency", 5, "how many servers at a time roll out a new proxy image")
+	flags.Func("tracing-env", "OTEL_* variables of every proxy, as the `JSON` of a container's env", func(text string) (err error) {
+		d.TracingEnv, err = parseTracingEnv(text)
+		return err
+	})
 	flags.StringVar(&d.ClusterDomain, "cluster-domain", "cluster.local", "DNS suffix of the cluster's Services")
 	flags.Int64Var(&d.RunAsUser, "default-run-as-user", sidecar.NonRootUID, "user of a server that names none; 0 leaves it to the image or the platform")
 	flags.StringVar(&d.NPM.Image, "npm-image", "node:24-slim", "image with Node and npm, for source.npm")

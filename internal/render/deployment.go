@@ -120,6 +120,7 @@ func (r renderer) proxy() sidecar.Options {
 		Path:        path(r.spec),
 		Resources:   r.spec.Proxy.Resources,
 		PodSecurity: r.spec.Runtime.Security.PodSecurityContext,
+		Tracing:     sidecar.Tracing{Env: r.defaults.TracingEnv, Service: r.server.Name, Namespace: r.server.Namespace},
 		Sessions:    r.sessions(),
 		Policy:      r.policy(),
 	}

@@ -19,6 +19,7 @@ import (
 type Defaults struct {
 	ProxyImage      string
 	ProxyPullPolicy corev1.PullPolicy
+	TracingEnv      []corev1.EnvVar
 	PullSecrets     []corev1.LocalObjectReference
 	ClusterDomain   string
 	// RunAsUser is the user of a server that names none. Zero leaves it to the image or the platform.

@@ -36,6 +36,7 @@ func Copier(o Options) corev1.Container {
 func Bridge(o Options, server *corev1.Container) {
 	server.Args = slices.Concat(server.Command, server.Args)
 	server.Command = slices.Concat([]string{Binary}, o.flags(), []string{"--path=" + Literal(o.Path), "--"})
+	server.Env = o.Tracing.env(server.Env)
 	server.Ports = o.containerPorts()
 	server.VolumeMounts = append(server.VolumeMounts, BinaryMount())
 	server.VolumeMounts = append(server.VolumeMounts, o.Policy.mounts()...)

@@ -47,6 +47,7 @@ type Options struct {
 	// PodSecurity is the security context of the pod that the container joins.
 	PodSecurity *corev1.PodSecurityContext
 	Sessions    Sessions
+	Tracing     Tracing
 	// Policy needs its Volumes in the pod.
 	Policy Policy
 }
@@ -72,6 +73,7 @@ func Container(o Options) corev1.Container {
 	container := o.base(names.ProxyContainer)
 	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	container.Args = append(o.flags(), "--upstream=http://localhost:"+itoa(o.ServerPort)+Literal(o.Path))
+	container.Env = o.Tracing.env(container.Env)
 	container.Ports = o.containerPorts()
 	container.VolumeMounts = append(container.VolumeMounts, o.Policy.mounts()...)
 	o.joinReplicas(&container)
@@ -112,8 +114,8 @@ func (o Options) base(name string) corev1.Container {
 	}
 }
 
-// flags configure the proxy. It takes no settings from the environment, which Service links and,
-// in a stdio pod, the server's own variables could clash with.
+// flags configure the proxy. Tracing aside, it takes no settings from the environment, which Service
+// links and, in a stdio pod, the server's own variables could clash with.
 func (o Options) flags() []string {
 	flags := []string{"--listen=:" + itoa(o.Ports.MCP), "--admin-listen=:" + itoa(o.Ports.Admin)}
 	flags = append(flags, o.Policy.flags()...)

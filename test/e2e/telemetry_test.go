@@ -69,7 +69,7 @@ func TestPrometheusScrapesTheClusterAndEveryDashboardQueryHasData(t *testing.T) 
 
 	t.Log("Every query of the dashboard has data")
 	must(t, kube.Create(t.Context(), ns.unscheduledPod("outrigger.dev/servers: absent")))
-	sessions := []*mcp.ClientSession{web, connect(t, ns.waitReady("pipe").Status.Address.URL), connect(t, ns.connectionURL("app-mcp"))}
+	sessions := []*mcp.ClientSession{web, connect(t, ns.waitReady("pipe").Status.Address.URL), connect(t, ns.connectionURL("app"))}
 	traffic := func() {
 		for _, session := range sessions {
 			call(t, session, "echo", map[string]any{"text": "hi"})
@@ -155,7 +155,7 @@ func TestTheChartsVariablesMakeEveryKindOfPodSendSpans(t *testing.T) {
 	for _, c := range []struct{ service, url, tool string }{
 		{"web", ns.waitReady("web").Status.Address.URL, "header"},
 		{"pipe", ns.waitReady("pipe").Status.Address.URL, "meta"},
-		{"app", ns.connectionURL("app-mcp"), "header"},
+		{"app", ns.connectionURL("app"), "header"},
 	} {
 		session := connectWith(t, &mcp.StreamableClientTransport{Endpoint: c.url, HTTPClient: sampled}, nil)
 		_, err := session.ListTools(t.Context(), nil)

@@ -12,3 +12,9 @@ packages:
     registry: http://10.244.0.1:4873/npm/
   pypi:
     image: outrigger.local/python:dev
+tracing:
+  # A test serves this collector. Only a request that comes with a sampled trace makes a span.
+  env:
+    - {name: OTEL_HOST, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+    - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://$(OTEL_HOST):4318"}
+    - {name: OTEL_TRACES_SAMPLER, value: parentbased_always_off}

@@ -47,6 +47,9 @@ spec:
             {{- end }}
             {{- end }}
             - {{ printf "--network-peers=%s" (toJson (.Values.networkPolicy | default dict)) | quote }}
+            {{- with .Values.tracing.env }}
+            - {{ printf "--tracing-env=%s" (toJson .) | replace "$" "$$" | quote }}
+            {{- end }}
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             {{- with .Values.watchNamespaces }}

@@ -27,9 +27,9 @@ func newMetrics(l *Layer) *metrics {
 
 	m.opened = counter("outrigger_proxy_sessions_opened_total", "Sessions that clients have opened on this replica.").WithLabelValues()
 	m.notFound = counter("outrigger_proxy_sessions_not_found_total", "Requests refused because their session is unknown or over.").WithLabelValues()
-	forwards := counter("outrigger_proxy_forwards_total", "Requests sent to another replica, by what came of them.", "result")
+	forwards := counter("outrigger_proxy_forwards_total", "Requests sent to another replica, by what came of them.", "outcome")
 	m.forwardsServed, m.forwardsRefused, m.forwardsFailed = forwards.WithLabelValues("served"), forwards.WithLabelValues("refused"), forwards.WithLabelValues("failed")
-	recoveries := counter("outrigger_proxy_session_recoveries_total", "Handshakes repeated for a session that the server had lost or never had.", "result")
+	recoveries := counter("outrigger_proxy_session_recoveries_total", "Handshakes repeated for a session that the server had lost or never had.", "outcome")
 	m.recoveries, m.recoveriesFailed = recoveries.WithLabelValues("recovered"), recoveries.WithLabelValues("failed")
 
 	gauge("outrigger_proxy_sessions", "Sessions that this replica holds.", nil, func(r *replica) int { return len(r.held) })

@@ -32,6 +32,10 @@ func newServer() *mcp.Server {
 	addTextTool(server, "header", "Returns the request header called name.", func(_ context.Context, in arguments, header http.Header) (string, error) {
 		return header.Get(in.Name), nil
 	})
+	mcp.AddTool(server, &mcp.Tool{Name: "meta", Description: "Returns the member of the request's _meta called name."},
+		func(_ context.Context, req *mcp.CallToolRequest, in arguments) (*mcp.CallToolResult, any, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(req.Params.Meta[in.Name])}}}, nil, nil
+		})
 	addTextTool(server, "read_file", "Returns the file at path.", func(_ context.Context, in arguments, _ http.Header) (string, error) {
 		content, err := os.ReadFile(in.Path)
 		return string(content), err
