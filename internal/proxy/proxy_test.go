@@ -25,7 +25,7 @@ func TestClientsOfBothErasCallThrough(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want := strings.Repeat("é<", 200_000)
+		want := strings.Repeat("é<", smallBody/4)
 		result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "echo", Arguments: echoInput{want}})
 		if err != nil || result.Content[0].(*sdk.TextContent).Text != want || session.InitializeResult().ProtocolVersion != version {
 			t.Errorf("%s: %v, %+v", version, err, session.InitializeResult())
