@@ -87,14 +87,7 @@ func serveWebhooks(mgr manager.Manager, o Options, injectors []*inject.Injector)
 	for _, injector := range injectors {
 		server.Register(webhook.Path(injector), &admission.Webhook{Handler: &webhook.Handler{
 			Injector: injector,
-			Config: inject.Config{
-				ProxyImage:           o.Defaults.ProxyImage,
-				ProxyImagePullPolicy: o.Defaults.ProxyPullPolicy,
-				ClusterDomain:        o.Defaults.ClusterDomain,
-				TracingEnv:           o.Defaults.TracingEnv,
-				ReshaprImage:         o.Injection.ReshaprImage,
-				DefaultPullSecrets:   o.Defaults.PullSecrets,
-			},
+			Config:   o.InjectConfig(),
 			Reader:   live,
 			Recorder: mgr.GetEventRecorder(names.Operator),
 			Metrics:  collector,

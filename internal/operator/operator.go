@@ -29,14 +29,9 @@ import (
 
 // Run runs the operator until ctx ends.
 func Run(ctx context.Context, cluster *rest.Config, o Options) error {
-	if err := o.validate(); err != nil {
+	if err := o.Complete(); err != nil {
 		return err
 	}
-	peers, err := parsePeers(o.NetworkPeers, o.Namespace)
-	if err != nil {
-		return err
-	}
-	o.Defaults.Peers = peers
 	if err := crds.Check(ctx, cluster); err != nil {
 		return err
 	}

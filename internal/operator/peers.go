@@ -18,7 +18,6 @@ func parsePeers(text, namespace string) (render.Peers, error) {
 	if err := decoder.Decode(&peers); err != nil {
 		return peers, fmt.Errorf("--network-peers: %w", err)
 	}
-	labels := map[string]string{"app.kubernetes.io/name": "outrigger", "app.kubernetes.io/component": "operator"}
-	peers.Operator = []networkingv1.NetworkPolicyPeer{render.PodsIn(namespace, labels)}
+	peers.Operator = []networkingv1.NetworkPolicyPeer{render.PodsIn(namespace, PodLabels())}
 	return peers, nil
 }

@@ -3,11 +3,13 @@ package render
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 )
 
@@ -39,4 +41,15 @@ func (r renderer) service() *corev1.Service {
 			}},
 		},
 	}
+}
+
+// ReferencedPort chooses among the ports of a serviceRef, which has at least one.
+func ReferencedPort(spec *v1alpha1.MCPServerSpec, ports []corev1.ServicePort) int32 {
+	chosen := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {
+		return spec.WorkloadRef != nil && p.Port == spec.Config.Port
+	})
+	if chosen < 0 {
+		chosen = slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Name == names.MCPPortName })
+	}
+	return ports[max(chosen, 0)].Port
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
-	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
 
@@ -87,14 +86,7 @@ func (r *reconciler) servicePort(ctx context.Context, server *v1alpha1.MCPServer
 	case len(service.Spec.Ports) == 0:
 		return 0, invalid("Service %q has no port (spec.serviceRef)", name)
 	}
-	ports := service.Spec.Ports
-	chosen := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {
-		return server.Spec.WorkloadRef != nil && p.Port == server.Spec.Config.Port
-	})
-	if chosen < 0 {
-		chosen = slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Name == names.MCPPortName })
-	}
-	return ports[max(chosen, 0)].Port, nil
+	return render.ReferencedPort(&server.Spec, service.Spec.Ports), nil
 }
 
 func (r *reconciler) workloadSelector(ctx context.Context, server *v1alpha1.MCPServer) (map[string]string, error) {

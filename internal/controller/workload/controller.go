@@ -140,15 +140,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // sync applies the children. One whose name is taken is left out with those that depend on it, and
 // the others are still applied.
 func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload, requested []*inject.Injector) ([]warning, error) {
-	groups := [][]render.Object{w.isolation(requested, r.Defaults)}
-	for _, injector := range requested {
-		groups = append(groups, w.Children(injector, r.Defaults))
-	}
-	shared, err := r.replicaGroups(ctx, owner, requested)
+	groups, err := w.Groups(ctx, r.cache, owner, requested, r.Defaults)
 	if err != nil {
 		return nil, err
 	}
-	groups = append(groups, shared...)
 	var warnings []warning
 	for {
 		var children []apply.Child

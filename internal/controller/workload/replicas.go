@@ -26,7 +26,7 @@ func (w *Workload) rendered() render.Workload {
 
 // replicaGroups returns the groups of children that keep sessions alive. A DaemonSet gets no
 // disruption budget, since draining a node does not evict its pod.
-func (r *reconciler) replicaGroups(ctx context.Context, owner client.Object, requested []*inject.Injector) ([][]render.Object, error) {
+func replicaGroups(ctx context.Context, budgets client.Reader, owner client.Object, requested []*inject.Injector) ([][]render.Object, error) {
 	if !slices.Contains(requested, inject.Proxy) {
 		return nil, nil
 	}
@@ -41,7 +41,7 @@ func (r *reconciler) replicaGroups(ctx context.Context, owner client.Object, req
 	pod := map[string]string{names.LabelProxyInjected: "true", names.LabelWorkload: names.Workload(w.Kind, w.Name)}
 	maps.Copy(pod, w.Template.Labels)
 	groups := [][]render.Object{w.Replicas()}
-	needed, err := disruption.NeedsBudget(ctx, r.cache, w.Namespace, replicas, pod)
+	needed, err := disruption.NeedsBudget(ctx, budgets, w.Namespace, replicas, pod)
 	if needed {
 		groups = append(groups, []render.Object{w.rendered().DisruptionBudget()})
 	}

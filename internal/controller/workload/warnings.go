@@ -40,7 +40,7 @@ func (w *Workload) misplaced(requested []*inject.Injector) []warning {
 func (w *Workload) podWarnings(pods []corev1.Pod, requested []*inject.Injector, proxyImage string) []warning {
 	matching := func(match func(*corev1.Pod) bool) (found []string) {
 		for i := range pods {
-			if w.runs(&pods[i]) && match(&pods[i]) {
+			if w.Runs(&pods[i]) && match(&pods[i]) {
 				found = append(found, pods[i].Name)
 			}
 		}

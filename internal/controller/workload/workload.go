@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"context"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -51,6 +52,17 @@ func (w *Workload) Requested(injectors []*inject.Injector) []*inject.Injector {
 	})
 }
 
+// Groups returns all that the operator makes for owner, which w describes. It reads only
+// PodDisruptionBudgets. Each group is of use without the others.
+func (w *Workload) Groups(ctx context.Context, budgets client.Reader, owner client.Object, requested []*inject.Injector, defaults render.Defaults) ([][]render.Object, error) {
+	groups := [][]render.Object{w.isolation(requested, defaults)}
+	for _, injector := range requested {
+		groups = append(groups, w.Children(injector, defaults))
+	}
+	shared, err := replicaGroups(ctx, budgets, owner, requested)
+	return append(groups, shared...), err
+}
+
 // Children returns what the workload gets beside its pods when it asks for an injector. Each object
 // is of use only if those before it exist.
 func (w *Workload) Children(injector *inject.Injector, defaults render.Defaults) []render.Object {
@@ -67,8 +79,8 @@ func (w *Workload) Children(injector *inject.Injector, defaults render.Defaults)
 	}
 }
 
-// runs reports whether a pod that matches the selector is this workload's, and is not ending.
-func (w *Workload) runs(pod *corev1.Pod) bool {
+// Runs reports whether a pod that matches the selector is this workload's, and is not ending.
+func (w *Workload) Runs(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return false
