@@ -123,6 +123,13 @@ func TestRepliesAreFilteredByTheirShapeWhereverTheyTravel(t *testing.T) {
 	}
 }
 
+func TestAnAcknowledgementInPlainTextPasses(t *testing.T) {
+	t.Parallel()
+	g := start(t, manifest(libraryRules), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "OK") }))
+	g.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`, asBob).is(http.StatusOK, "OK")
+	g.send(http.MethodDelete, g.url, "", asBob).is(http.StatusOK, "OK")
+}
+
 func TestARuleHoldsOnlyUnderItsAuthenticatorAndEveryRuleMustHold(t *testing.T) {
 	t.Parallel()
 	issuer := issuertest.Start(t, "127.0.0.1")
@@ -144,7 +151,7 @@ func TestARuleHoldsOnlyUnderItsAuthenticatorAndEveryRuleMustHold(t *testing.T) {
 
 func TestNoSpellingOfAURIReachesADeniedResource(t *testing.T) {
 	t.Parallel()
-	g := start(t, manifest(`resources: {allow: ["file://*.md", "https://*", "db://rows?id=*"], deny: ["file:///secret/*", "file:///a b.md", "https://host/key"]}`), answering("{}"))
+	g := start(t, manifest(`resources: {allow: ["file://*.md", "https://*", "db://rows?id=*"], deny: ["file:///secret/*", "file:///a b.md", "https://host/key", "https://host/dir/*"]}`), answering("{}"))
 	read := func(uri string) int { return g.post(request("resources/read", `{"uri":"`+uri+`"}`)).StatusCode }
 	for _, uri := range []string{"file:///docs/a.md", "file:///docs/100%25 é..md", "https://host/keys?next=a", "db://rows?id=1"} {
 		if status := read(uri); status != http.StatusOK {
@@ -155,7 +162,7 @@ func TestNoSpellingOfAURIReachesADeniedResource(t *testing.T) {
 		"file:///secret/a.md", "file:///SECRET/a.md", "file:////secret//a.md", "file:///%73ecret/a.md", "file:///%2573ecret/a.md", "file:///secret%2Fa.md",
 		"file:///docs/../secret/a.md", "file:///docs/%2e%2e/secret/a.md", "file:///./secret/a.md", `file:///secret\\a.md`, `file:///sec\tret/a.md`,
 		"file://localhost/secret/a.md", "file:///a%20b.md", "file:///key.pem?.md", "file:///key.pem#.md", "file:///key.pem%00.md",
-		"https://host/key/", "https://host/key?x", "https://host/key#x", "https://me@HOST.:443/key", "https://host/key ", "https:///host/key",
+		"https://host/dir/", "https://host/DIR", "https://host/key/", "https://host/key?x", "https://host/key#x", "https://me@HOST.:443/key", "https://host/key ", "https:///host/key",
 	} {
 		if status := read(uri); status != http.StatusForbidden && status != http.StatusBadRequest {
 			t.Errorf("%s got %d", uri, status)

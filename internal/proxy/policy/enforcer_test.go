@@ -10,11 +10,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"pgregory.net/rapid"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/auth/issuertest"
@@ -103,6 +106,22 @@ func TestAForwardedRequestIsNotCheckedTwice(t *testing.T) {
 	if w := answer(h, unchecked); w.Code != http.StatusUnauthorized {
 		t.Errorf("a request from a replica that has no policy got %d", w.Code)
 	}
+}
+
+func TestWhatAPatternMatchesAsWrittenIsDenied(t *testing.T) {
+	piece := rapid.SampledFrom([]string{"a", "B", "ﬁ", "İ", "/", ":", "://", "%2f", "%", "#", ".", "@", `\`})
+	rapid.Check(t, func(t *rapid.T) {
+		var name, pattern string
+		for _, text := range rapid.SliceOfN(piece, 1, 8).Draw(t, "name") {
+			name += text
+			pattern += rapid.SampledFrom([]string{text, text, "*", strings.Repeat("?", utf8.RuneCountInString(text))}).Draw(t, "pattern")
+		}
+		for k := range kinds {
+			if newAccess(k, &proxyconfig.Access{Deny: []string{pattern}}).check(name, anonymous.Caller) == nil {
+				t.Fatalf("%q does not deny the %s %q", pattern, k, name)
+			}
+		}
+	})
 }
 
 func BenchmarkCall(b *testing.B) {

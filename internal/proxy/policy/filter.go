@@ -30,11 +30,9 @@ var listings = map[string]listing{
 // mayChangeReply is true for every request where anything is restricted: a client that reuses an
 // ID can make some servers send a list on the stream of another request.
 func (v *version) mayChangeReply(payload *mcp.Payload) bool {
-	if v.access != [kinds]*access{} {
-		return true
-	}
+	restricted := v.access != [kinds]*access{}
 	// Otherwise there is only cacheScope to correct, which the result of a tool does not have.
-	return v.authenticator != nil && !payload.Is(mcp.MethodCallTool) && payload.HasRequest()
+	return payload.HasRequest() && (restricted || v.authenticator != nil && !payload.Is(mcp.MethodCallTool))
 }
 
 func keepPrivate(_ int, h http.Header) {

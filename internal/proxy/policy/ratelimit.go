@@ -67,13 +67,14 @@ func (l limits) take(x *exchange) *refusal {
 	if l.all == nil {
 		return nil
 	}
-	var tools []string
+	var tools [][]string // the readings of each call's tool
 	for _, use := range x.uses {
 		if use.message.Method == mcp.MethodCallTool {
-			if err := checkName(use.name); err != nil {
+			forms, err := readings(tool, use.name)
+			if err != nil {
 				return unclearName(tool, use.name, err)
 			}
-			tools = append(tools, fold(use.name))
+			tools = append(tools, forms)
 		}
 	}
 	if tools == nil {
@@ -101,9 +102,9 @@ func (l limits) take(x *exchange) *refusal {
 	return nil
 }
 
-func (l *limit) count(tools []string) (calls int) {
-	for i := range tools {
-		if l.tools == nil || matchesAny(l.tools, tools[i:i+1]) {
+func (l *limit) count(tools [][]string) (calls int) {
+	for _, forms := range tools {
+		if l.tools == nil || matchesAny(l.tools, forms) {
 			calls++
 		}
 	}

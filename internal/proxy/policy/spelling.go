@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -109,15 +110,15 @@ func checkName(name string) error {
 	return nil
 }
 
-// readings returns, in the form of foldPattern, all that a server may take a name for.
+// readings returns a name as it is spelled, and all that a server may take it for.
 func readings(k kind, name string) ([]string, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
 	if k != resource {
-		return []string{fold(name)}, nil
+		return slices.Compact([]string{name, fold(name)}), nil
 	}
-	var all []string
+	all := []string{name}
 	for range maxDecodings + 1 {
 		whole := fold(name)
 		for _, uri := range []string{whole, withoutQuery(whole)} {
@@ -125,11 +126,14 @@ func readings(k kind, name string) ([]string, error) {
 			if hasDotSegment(uri) {
 				return nil, errors.New(`has a "." or ".." in its path`)
 			}
-			all = append(all, withSingleSlashes(uri), withSingleSlashes(withBareHost(uri)))
+			for _, form := range []string{withSingleSlashes(uri), withSingleSlashes(withBareHost(uri))} {
+				all = append(all, form, form+"/")
+			}
 		}
 		decoded := percentDecode(name)
 		if decoded == name {
-			return all, nil
+			slices.Sort(all)
+			return slices.Compact(all), nil
 		}
 		if name = decoded; checkName(name) != nil {
 			break
@@ -138,18 +142,17 @@ func readings(k kind, name string) ([]string, error) {
 	return nil, errors.New("hides invisible characters or further escapes behind percent signs")
 }
 
-// foldPatterns prepares patterns for comparison with readings.
+// foldPatterns adds to the patterns their forms for comparison with readings.
 func foldPatterns(k kind, patterns []string) []string {
-	var folded []string
+	var all []string
 	for _, pattern := range patterns {
-		if k != resource {
-			folded = append(folded, fold(pattern))
-			continue
+		folded := fold(pattern)
+		if k == resource {
+			folded = withSingleSlashes(strings.ReplaceAll(fold(percentDecode(pattern)), `\`, "/"))
 		}
-		pattern = strings.ReplaceAll(fold(percentDecode(pattern)), `\`, "/")
-		folded = append(folded, withSingleSlashes(pattern))
+		all = append(all, pattern, folded)
 	}
-	return folded
+	return slices.Compact(all)
 }
 
 func withoutQuery(uri string) string {
