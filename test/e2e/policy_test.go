@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -200,4 +202,44 @@ func TestAToolIsRevokedOnRunningPods(t *testing.T) {
 	if diff := cmp.Diff(before, runs()); diff != "" {
 		t.Errorf("containers were restarted: %s", diff)
 	}
+}
+
+func TestASessionKeepsItsCallerOnEveryReplica(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {alice: alice-key, bob: bob-key}}")
+	ns.apply(staffPolicy, "authentication: {apiKeys: {secretName: keys}}, audit: {enabled: true}")
+	ns.applyServer("wiki", strings.Replace(guardedHTTP, "policyRef", "runtime: {replicas: 2}, policyRef", 1))
+	ns.waitReady("wiki")
+	ns.waitRollout("wiki")
+	pods := ns.pods("")
+	at := func(pod corev1.Pod) string { return "http://" + net.JoinHostPort(pod.Status.PodIP, "7777") + "/mcp" }
+
+	// Such a session is served by the other replica, so each of its requests is forwarded.
+	var session *mcp.ClientSession
+	eventually(t, "a session that is placed on the other replica", func() error {
+		if session = connectAs(t, at(pods[0]), "alice-key", "2025-11-25"); whoami(t, session).Pod != pods[1].Name {
+			return errors.Join(errors.New("it stayed"), session.Close())
+		}
+		return nil
+	})
+	for _, pod := range pods {
+		must(t, pingStatus(t, at(pod), "bob-key", session.ID(), http.StatusNotFound))
+		must(t, pingStatus(t, at(pod), "", session.ID(), http.StatusUnauthorized))
+		eventually(t, "alice's session at "+pod.Name, func() error { return pingStatus(t, at(pod), "alice-key", session.ID(), http.StatusOK) })
+	}
+	for header, want := range map[string]string{identity.HeaderSubject: "alice", "Authorization": ""} {
+		if got := call(t, session, "header", map[string]any{"name": header}); got != want {
+			t.Errorf("the server got %s: %q, want %q", header, got, want)
+		}
+	}
+	eventually(t, "one audit line for each call, where it came in", func() error {
+		count := func(pod corev1.Pod) int {
+			return strings.Count(ns.kubectl("logs", pod.Name, "--container", names.ProxyContainer), `"tool":"header"`)
+		}
+		if entry, owner := count(pods[0]), count(pods[1]); entry != 2 || owner != 0 {
+			return fmt.Errorf("the replicas wrote %d and %d", entry, owner)
+		}
+		return nil
+	})
 }

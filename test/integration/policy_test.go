@@ -171,6 +171,20 @@ func TestARevocationIsDeliveredWhileItsServerIsBlocked(t *testing.T) {
 	ns.waitPolicyFile("an edit to be undone", denies("b"))
 }
 
+func TestABlockedServerIsNotLeftOpenWhenItNamesAPolicy(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	selects := func(policy string) func(*corev1.Service) bool {
+		return func(service *corev1.Service) bool { return service.Spec.Selector[names.LabelPolicy] == policy }
+	}
+	ns.applyServer("wiki", httpServer)
+	waitFor(ns, "wiki", "an open Service", selects(""))
+	ns.applyServer("wiki", withConfig("envFrom: [{secretRef: {name: absent}}]")+"\npolicyRef: {name: staff}")
+	waitFor(ns, "wiki", "the open pods to leave the Service", selects("staff"))
+	ns.applyServer("wiki", httpServer)
+	waitFor(ns, "wiki", "the Service to be as it was", selects(""))
+}
+
 func TestAPolicyTakesNoSecretThatIsInUse(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)

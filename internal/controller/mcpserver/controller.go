@@ -57,6 +57,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	seen := observation{resolved: server.Status.Resolved}
 	err := r.converge(ctx, server, &seen)
+	if err != nil || seen.deferred {
+		err = cmp.Or(r.keepToPolicy(ctx, server), err)
+	}
 	if err == nil || errors.As(err, &seen.problem) {
 		err = r.observe(ctx, server, &seen)
 	}

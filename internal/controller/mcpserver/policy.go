@@ -2,10 +2,15 @@ package mcpserver
 
 import (
 	"context"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
 
@@ -29,6 +34,27 @@ func policyProblem(server *v1alpha1.MCPServer, policy *v1alpha1.MCPPolicy) error
 	}
 	if problem := render.PolicyProblem(string(server.Spec.PolicyRef.Name), policy); problem != "" {
 		return invalid("spec.policyRef: %s", problem)
+	}
+	return nil
+}
+
+// keepToPolicy narrows the Service of a server whose children cannot be applied to the pods that
+// have its policy. Otherwise any other fault of the spec would keep it open.
+func (r *reconciler) keepToPolicy(ctx context.Context, server *v1alpha1.MCPServer) error {
+	if server.Spec.PolicyRef == nil {
+		return nil
+	}
+	var service corev1.Service
+	if err := r.live.Get(ctx, inNamespace(server, names.Server(server.Name)), &service); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	policy := names.Policy(string(server.Spec.PolicyRef.Name))
+	if !metav1.IsControlledBy(&service, server) || service.Spec.Selector[names.LabelPolicy] == policy {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"selector":{%q:%q}}}`, names.LabelPolicy, policy)
+	if err := r.cache.Patch(ctx, &service, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(names.Operator)); err != nil {
+		return fmt.Errorf("narrow the Service to the pods that have the policy: %w", err)
 	}
 	return nil
 }
