@@ -9,9 +9,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	neturl "net/url"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -126,6 +130,16 @@ func TestTheSDKsOAuthClientGoesFromThe401ToAToolCall(t *testing.T) {
 	url := ns.connectionURL("wiki")
 	eventually(t, "a server without its policy to be closed", func() error { return pingStatus(t, url, "", "", http.StatusServiceUnavailable) })
 
+	// The SDK logs in only at an https or a loopback address, so an ingress stands in between.
+	service, err := neturl.Parse(url)
+	must(t, err)
+	ingress := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(&neturl.URL{Scheme: service.Scheme, Host: service.Host})
+		r.SetXForwarded()
+	}})
+	t.Cleanup(ingress.Close)
+	url = ingress.URL + service.Path
+
 	issuer := issuertest.Start(t, ns.pods("")[0].Status.HostIP)
 	ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: ca}, stringData: {ca.crt: %q}}", issuer.CABundle)
 	ns.apply(staffPolicy, fmt.Sprintf(`authentication: {oidc: [{name: corp, issuer: %q, audiences: [%q], caBundleSecret: {name: ca}}]},
@@ -186,6 +200,7 @@ func TestAToolIsRevokedOnRunningPods(t *testing.T) {
 	before := runs()
 
 	ns.apply(staffPolicy, keys+", tools: {allow: [echo]}")
+	revoked := time.Now()
 	for name, session := range sessions {
 		eventually(t, "the revocation to reach "+name, func() error { return offers(session, "echo") })
 		if _, err := tryCall(t.Context(), session, "whoami", nil); err == nil || !strings.Contains(err.Error(), "does not let this caller") {
@@ -193,6 +208,8 @@ func TestAToolIsRevokedOnRunningPods(t *testing.T) {
 		}
 		call(t, session, "echo", map[string]any{"text": "still here"})
 	}
+
+	t.Logf("the revocation reached all pods within %s", time.Since(revoked))
 
 	ns.kubectl("delete", "mcppolicy", "staff")
 	for _, server := range []string{"managed", "stdio", "injected"} {
@@ -209,7 +226,7 @@ func TestASessionKeepsItsCallerOnEveryReplica(t *testing.T) {
 	ns := newNamespace(t)
 	ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {alice: alice-key, bob: bob-key}}")
 	ns.apply(staffPolicy, "authentication: {apiKeys: {secretName: keys}}, audit: {enabled: true}")
-	ns.applyServer("wiki", strings.Replace(guardedHTTP, "policyRef", "runtime: {replicas: 2}, policyRef", 1))
+	ns.applyServer("wiki", "%s", strings.Replace(guardedHTTP, "policyRef", "runtime: {replicas: 2}, policyRef", 1))
 	ns.waitReady("wiki")
 	ns.waitRollout("wiki")
 	pods := ns.pods("")
