@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/outrigger-mcp/outrigger/internal/cli/cluster"
+)
+
+func (a *app) callCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call NAME TOOL [key=value...]",
+		Short: "Call a tool",
+		Long: `Call a tool through a port-forward, and print its result. Each value takes the type that the
+tool's schema gives it; key:=JSON passes JSON as it is. A tool that reports an error makes the exit status 1.`,
+		Example: `  outrigger call wiki search query="release notes" limit=5
+  outrigger call wiki tag page=12 'labels=["draft"]' -o json`,
+		Args: takes(2, -1),
+	}
+	output, login := addFormatFlag(cmd, "", formatJSON, formatYAML), addCredentialFlags(cmd)
+	timeout := cmd.Flags().Duration("timeout", 0, "How long the tool may take; 0 sets no limit")
+	cmd.ValidArgsFunction = a.completeCall(login)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		talk, err := a.converse(cmd.Context(), args[0], login, sdk.ClientOptions{ProgressNotificationHandler: a.showProgress})
+		if err != nil {
+			return err
+		}
+		defer talk.end()
+		result, err := a.call(cmd.Context(), talk, args, *timeout)
+		if err != nil {
+			return err
+		}
+		if output.isData() {
+			err = output.print(a.Out, result)
+		} else {
+			err = a.printResult(result)
+		}
+		if err == nil && result.IsError {
+			return fmt.Errorf("the tool %s reported an error", args[1])
+		}
+		return err
+	}
+	return cmd
+}
+
+func (c *conversation) tool(name string) *sdk.Tool {
+	if i := slices.IndexFunc(c.offered, func(tool *sdk.Tool) bool { return tool.Name == name }); i >= 0 {
+		return c.offered[i]
+	}
+	return nil
+}
+
+func (a *app) call(ctx context.Context, talk *conversation, args []string, timeout time.Duration) (*sdk.CallToolResult, error) {
+	server, name := args[0], args[1]
+	// A tool that is not listed is called all the same: only the server can say whether it is unknown or denied.
+	var schema parameters
+	tool := talk.tool(name)
+	if tool != nil {
+		schema = parametersOf(tool)
+	}
+	arguments, err := schema.parse(args[2:])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	params := &sdk.CallToolParams{Meta: sdk.Meta{"progressToken": program}, Name: name, Arguments: arguments}
+	stop := a.progress(name)
+	result, err := talk.session.CallTool(ctx, params)
+	stop()
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, fmt.Errorf("%s did not answer within %s, and may still be running; raise --timeout", name, timeout)
+	case tool == nil:
+		return nil, fmt.Errorf("%w; %s does not offer you %q: see %s", talk.cause(err), server, name, a.suggest(a.name, "tools", server))
+	}
+	return nil, talk.cause(err)
+}
+
+func (a *app) showProgress(_ context.Context, request *sdk.ProgressNotificationClientRequest) {
+	done := fmt.Sprintf("%g", request.Params.Progress)
+	if total := request.Params.Total; total > 0 {
+		done += fmt.Sprintf("/%g", total)
+	}
+	fmt.Fprintln(a.Err, oneLine("Progress: "+done+" "+request.Params.Message))
+}
+
+func (a *app) printResult(result *sdk.CallToolResult) error {
+	if len(result.Content) == 0 && result.StructuredContent != nil {
+		return (&format{value: formatJSON}).print(a.Out, result.StructuredContent)
+	}
+	for _, content := range result.Content {
+		text := textOf(content)
+		if terminalWidth(a.Out) > 0 {
+			text = printable(text)
+		}
+		if _, err := fmt.Fprintln(a.Out, strings.TrimSuffix(text, "\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func textOf(content sdk.Content) string {
+	binary := func(kind string, data []byte) string {
+		return fmt.Sprintf("[%s, %d bytes; -o json has the data]", kind, len(data))
+	}
+	switch c := content.(type) {
+	case *sdk.TextContent:
+		return c.Text
+	case *sdk.ImageContent:
+		return binary(c.MIMEType, c.Data)
+	case *sdk.AudioContent:
+		return binary(c.MIMEType, c.Data)
+	case *sdk.ResourceLink:
+		return c.URI
+	case *sdk.EmbeddedResource:
+		if c.Resource != nil && c.Resource.Blob != nil {
+			return binary(c.Resource.URI, c.Resource.Blob)
+		} else if c.Resource != nil {
+			return c.Resource.Text
+		}
+	}
+	return "[content that only -o json shows]"
+}
+
+// completeCall offers servers, then tools, then the tool's arguments.
+func (a *app) completeCall(login *credentials) cobra.CompletionFunc {
+	complete := a.completeFrom(func(ctx context.Context, c *cluster.Cluster, args []string) (words []string, err error) {
+		if len(args) == 0 {
+			return serverNames(ctx, c, args)
+		}
+		talk, err := a.converse(ctx, args[0], login, sdk.ClientOptions{})
+		if err != nil {
+			return nil, err
+		}
+		talk.end()
+		for _, tool := range talk.offered {
+			if len(args) == 1 {
+				words = append(words, oneLine(tool.Name))
+			} else if tool.Name == args[1] {
+				for _, name := range slices.Sorted(maps.Keys(parametersOf(tool).types)) {
+					words = append(words, oneLine(name)+"=")
+				}
+			}
+		}
+		return words, nil
+	})
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		words, directive := complete(cmd, args, prefix)
+		if len(args) > 1 {
+			directive |= cobra.ShellCompDirectiveNoSpace
+		}
+		return words, directive
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/outrigger-mcp/outrigger/internal/cli/cluster"
+	"github.com/outrigger-mcp/outrigger/internal/cli/relay"
+)
+
+const printConfigFlag = "print-config"
+
+// clientKeys name the object in which each desktop client lists its servers.
+var clientKeys = map[string]string{"claude": "mcpServers", "cursor": "mcpServers", "vscode": "servers"}
+
+func (a *app) connectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "connect NAME",
+		Short: "Serve a cluster's server on standard input and output, for a desktop client",
+		Long: `Serve a cluster's server on standard input and output, for a desktop client. When a pod goes
+away, requests wait for another and the session is started again. A call that may have run is never repeated.`,
+		Example: `  outrigger connect wiki --print-config
+  outrigger connect wiki --service-account me --print-config=vscode`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeFrom(serverNames),
+	}
+	login := addCredentialFlags(cmd)
+	patience := cmd.Flags().Duration("wait", time.Minute, "How long a request waits for a ready pod")
+	client := cmd.Flags().String(printConfigFlag, "", "Print the entry for a client's configuration, and exit: claude, cursor or vscode")
+	cmd.Flag(printConfigFlag).NoOptDefVal = "claude"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed(printConfigFlag) {
+			return a.printClientConfig(cmd.Flags(), args[0], *client)
+		}
+		e, err := a.endpoint(cmd.Context(), args[0], login)
+		if err != nil {
+			return a.withCheck(err, args[0], errors.Is(err, cluster.ErrUnreached))
+		}
+		defer e.CloseIdleConnections()
+		logf := func(format string, args ...any) {
+			fmt.Fprintln(a.Err, program+":", oneLine(fmt.Sprintf(format, args...)))
+		}
+		logf("Serving %s/%s on standard input and output", e.kube.Namespace, args[0])
+		return relay.Serve(cmd.Context(), relay.Options{
+			URL: e.URL, Client: e.client(), Patience: *patience, Logf: logf,
+			Unreached: func(err error) bool { return errors.Is(err, cluster.ErrUnreached) },
+		}, a.In, a.Out)
+	}
+	return cmd
+}
+
+// printClientConfig spells out all that a desktop client's environment lacks: it has neither the
+// shell's PATH nor its directory, and the current context may change.
+func (a *app) printClientConfig(flags *pflag.FlagSet, name, client string) error {
+	key := clientKeys[strings.ToLower(client)]
+	if key == "" {
+		return fmt.Errorf("--%s is %q; use claude, cursor or vscode", printConfigFlag, client)
+	}
+	command, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args, env := []string{"connect", name, "--namespace=" + a.namespace()}, map[string]string{}
+	if config, _ := a.kubeconfig().RawConfig(); cmp.Or(a.overrides.CurrentContext, config.CurrentContext) != "" {
+		args = append(args, "--context="+cmp.Or(a.overrides.CurrentContext, config.CurrentContext))
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		switch flag.Name {
+		case printConfigFlag, clientcmd.FlagNamespace, clientcmd.FlagContext:
+			return
+		case "mcp-token": // Arguments show in the list of processes.
+			env[envToken] = values[0]
+			return
+		case "mcp-token-file", clientcmd.RecommendedConfigPathFlag, clientcmd.FlagCAFile, clientcmd.FlagCertFile, clientcmd.FlagKeyFile:
+			values[0] = absolute(values[0])
+		}
+		for _, value := range values {
+			args = append(args, "--"+flag.Name+"="+value)
+		}
+	})
+	if list := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)); len(list) > 0 && a.rules.ExplicitPath == "" {
+		for i := range list {
+			list[i] = absolute(list[i])
+		}
+		env[clientcmd.RecommendedConfigPathEnvVar] = strings.Join(list, string(filepath.ListSeparator))
+	}
+	if config, err := a.kubeconfig().ClientConfig(); err == nil && config.ExecProvider != nil {
+		if _, err := exec.LookPath(config.ExecProvider.Command); err == nil {
+			env["PATH"] = os.Getenv("PATH")
+		}
+	}
+	if os.Getenv(envToken) != "" && env[envToken] == "" {
+		a.warn(errors.New("$" + envToken + " is not copied into the entry; add it to env there, or use --mcp-token-file"))
+	}
+	entry := map[string]any{"type": "stdio", "command": command, "args": args}
+	if len(env) > 0 {
+		entry["env"] = env
+	}
+	return (&format{value: formatJSON}).print(a.Out, map[string]any{key: map[string]any{name[strings.Index(name, "/")+1:]: entry}})
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" {
+		return whole
+	}
+	return path
+}

@@ -1,0 +1,158 @@
+// Package local prepares an MCPServer to run on this machine as it would in a pod.
+package local
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/cli/preview"
+	"github.com/outrigger-mcp/outrigger/internal/manifest"
+	"github.com/outrigger-mcp/outrigger/internal/render"
+)
+
+// Server is an MCPServer among the manifests that stand in for its namespace.
+type Server struct {
+	v1alpha1.MCPServer
+	input    *preview.Input
+	document *manifest.Document
+}
+
+// Choose returns the named MCPServer, or else the only one. It returns nil if there is none and none is named.
+func Choose(input *preview.Input, name string) (*Server, error) {
+	var present []string
+	s := &Server{input: input}
+	for _, document := range input.Documents {
+		if document.Is("MCPServer") {
+			if present = append(present, document.GetName()); name == "" || name == document.GetName() {
+				s.document = document
+			}
+		}
+	}
+	switch {
+	case name == "" && len(present) > 1:
+		return nil, fmt.Errorf("the input has several MCPServers; name one of %s", strings.Join(present, ", "))
+	case s.document != nil:
+		return s, s.document.Decode(&s.MCPServer)
+	case name != "":
+		return nil, fmt.Errorf("the input has no MCPServer %q; a command goes after --", name)
+	}
+	return nil, nil
+}
+
+// WarnOfStorage names the mounts, which exist only in a pod.
+func (s *Server) WarnOfStorage() {
+	for i, storage := range s.Spec.Config.Storage {
+		s.input.Warn(s.document.Problemf(fmt.Sprintf("spec.config.storage[%d]", i), "nothing is mounted here, so the server sees this machine's own %s", storage.Path))
+	}
+}
+
+// Environment returns the server's variables. One whose Secret or ConfigMap is not in the input may
+// be set in this process's environment instead.
+func (s *Server) Environment() (map[string]string, error) {
+	env := map[string]string{}
+	for i, from := range s.Spec.Config.EnvFrom {
+		kind, name, optional := render.KindSecret, "", (*bool)(nil)
+		if from.SecretRef != nil {
+			name, optional = from.SecretRef.Name, from.SecretRef.Optional
+		} else {
+			kind, name, optional = render.KindConfigMap, from.ConfigMapRef.Name, from.ConfigMapRef.Optional
+		}
+		content, err := s.input.Content(kind, s.Namespace, name)
+		if err != nil {
+			return nil, err
+		}
+		if content == nil && (optional == nil || !*optional) {
+			s.input.Warn(s.document.Problemf(fmt.Sprintf("spec.config.envFrom[%d]", i), "%s %q is not in the input; add it with -f, or export its variables", kind, name))
+		}
+		for key, value := range content {
+			env[from.Prefix+key] = string(value)
+		}
+	}
+	var errs []error
+	for i, variable := range s.Spec.Config.Env {
+		if variable.ValueFrom == nil {
+			env[variable.Name] = Expand(variable.Value, env)
+		} else {
+			errs = append(errs, s.resolve(env, variable, fmt.Sprintf("spec.config.env[%d]", i)))
+		}
+	}
+	return env, errors.Join(errs...)
+}
+
+func (s *Server) resolve(env map[string]string, variable corev1.EnvVar, field string) error {
+	refs := render.References(&v1alpha1.MCPServerSpec{Config: v1alpha1.ServerConfig{Env: []corev1.EnvVar{variable}}})
+	for _, ref := range refs {
+		content, err := s.input.Content(ref.Kind, s.Namespace, ref.Name)
+		if value, has := content[ref.Keys[0]]; has || err != nil {
+			env[variable.Name] = string(value)
+			return err
+		}
+	}
+	switch value, exported := os.LookupEnv(variable.Name); {
+	case exported:
+		env[variable.Name] = value
+	case len(refs) == 0:
+		s.input.Warn(s.document.Problemf(field, "%s has a value only in a pod; export it if the server needs one", variable.Name))
+	case !refs[0].Optional:
+		return s.document.Problemf(field, "the input has no %s %q with the key %q; add it with -f, or export %s", refs[0].Kind, refs[0].Name, refs[0].Keys[0], variable.Name)
+	}
+	return nil
+}
+
+var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+
+// Expand replaces $(NAME) as the kubelet does: $$ is one $, and an unknown name stays as it is.
+func Expand(text string, env map[string]string) string {
+	return reference.ReplaceAllStringFunc(text, func(match string) string {
+		if match == "$$" {
+			return "$"
+		}
+		if value, known := env[match[2:len(match)-1]]; known {
+			return value
+		}
+		return match
+	})
+}
+
+// Policy returns the MCPPolicy that guards the server, followed by the Secrets of its namespace, or
+// nil if there is none. Without a server, that is the input's only policy.
+func Policy(input *preview.Input, s *Server) ([]*manifest.Document, error) {
+	byName := map[string]*manifest.Document{}
+	for _, document := range input.Documents {
+		if document.Is("MCPPolicy") && (s == nil || document.GetNamespace() == s.Namespace) {
+			byName[document.GetName()] = document
+		}
+	}
+	present := slices.Sorted(maps.Keys(byName))
+	var policy *manifest.Document
+	switch {
+	case s != nil && s.Spec.PolicyRef != nil:
+		if policy = byName[string(s.Spec.PolicyRef.Name)]; policy == nil {
+			return nil, s.document.Problemf("spec.policyRef", "MCPPolicy %q is not in the input, and the server never runs without it; add it with -f", s.Spec.PolicyRef.Name)
+		}
+	case s != nil:
+		if len(present) > 0 {
+			input.Warn(s.document.Problemf("spec", "it has no policyRef, so MCPPolicy %q does not guard it", present[0]))
+		}
+		return nil, nil
+	case len(present) != 1:
+		return nil, fmt.Errorf("the input must have an MCPServer, or one MCPPolicy for the command; it has %d policies", len(present))
+	default:
+		policy = byName[present[0]]
+	}
+	documents := []*manifest.Document{policy}
+	for _, document := range input.Documents {
+		if document.GetKind() == render.KindSecret && document.GetNamespace() == policy.GetNamespace() {
+			documents = append(documents, document)
+		}
+	}
+	return documents, nil
+}

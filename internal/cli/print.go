@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+)
+
+// Colours, as terminals number them.
+const (
+	plain  = ""
+	bold   = "1"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+)
+
+// Output formats.
+const (
+	formatJSON = "json"
+	formatYAML = "yaml"
+	formatWide = "wide"
+	formatName = "name"
+)
+
+// terminalWidth is zero if w is no terminal.
+func terminalWidth(w io.Writer) int {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return 0
+	}
+	width, _, _ := term.GetSize(int(file.Fd()))
+	return max(width, 80)
+}
+
+func paint(w io.Writer, colour, text string) string {
+	if colour == plain || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || terminalWidth(w) == 0 {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+// printable keeps a server's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return utf8.RuneError
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+func oneLine(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }
+
+// cell is a piece of a table.
+type cell struct{ text, colour string }
+
+func cells(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, text := range texts {
+		row[i].text = text
+	}
+	return row
+}
+
+// printTable aligns columns as kubectl does. A tabwriter would count the colour codes as text.
+func printTable(w io.Writer, rows [][]cell) {
+	const gap = 3
+	var widths []int
+	for _, row := range rows {
+		widths = append(widths, make([]int, max(0, len(row)-len(widths)))...)
+		for i, c := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(c.text))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, c := range row {
+			line.WriteString(paint(w, c.colour, c.text))
+			line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(c.text)+gap))
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+}
+
+// format is the value of --output.
+type format struct {
+	value   string
+	allowed []string
+}
+
+func addFormatFlag(cmd *cobra.Command, initial string, allowed ...string) *format {
+	f := &format{value: initial, allowed: allowed}
+	cmd.Flags().VarP(f, "output", "o", "Output format: "+strings.Join(allowed, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+	return f
+}
+
+func (f *format) String() string { return f.value }
+func (f *format) Type() string   { return "string" }
+
+func (f *format) Set(value string) error {
+	if f.value = strings.ToLower(value); !slices.Contains(f.allowed, f.value) {
+		return fmt.Errorf("the formats are %s", strings.Join(f.allowed, ", "))
+	}
+	return nil
+}
+
+func (f *format) isData() bool { return f.value == formatJSON || f.value == formatYAML }
+
+func (f *format) print(w io.Writer, value any) error {
+	if f.value == formatYAML {
+		text, err := yaml.Marshal(value)
+		if err == nil {
+			_, err = w.Write(text)
+		}
+		return err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "    ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// progress says on standard error what is being waited for, once the wait is long enough to notice.
+func (a *app) progress(what string) (stop func()) {
+	const first, then = 2 * time.Second, 10 * time.Second
+	start, stopping, stopped := time.Now(), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for delay := first; ; delay = then {
+			select {
+			case <-stopping:
+				return
+			case <-time.After(delay):
+				fmt.Fprintf(a.Err, "Waiting for %s (%s)\n", what, time.Since(start).Round(time.Second))
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
+}

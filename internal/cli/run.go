@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/outrigger-mcp/outrigger/internal/cli/local"
+	"github.com/outrigger-mcp/outrigger/internal/manifest"
+	"github.com/outrigger-mcp/outrigger/internal/names"
+	"github.com/outrigger-mcp/outrigger/internal/proxy"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
+)
+
+// launch is what `run` starts.
+type launch struct {
+	proxy.Options
+	command []string
+	policy  []*manifest.Document
+}
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [NAME] [-f FILE] [-- COMMAND...]",
+		Short: "Run a server on this machine, behind the same proxy and policy",
+		Long: `Run an MCPServer's npm or PyPI package on this machine, behind the same proxy and MCPPolicy as
+in a pod. NAME chooses among several. A command after -- takes the place of the package and its
+arguments; with one, the input may be a policy alone, or absent.
+
+The server runs as you, with your environment and no sandbox.`,
+		Example: `  outrigger run -f wiki.yaml -f secrets.yaml
+  outrigger run -f policy.yaml -- python server.py`,
+	}
+	o := addOfflineFlags(cmd, "npm-registry", "pypi-registry")
+	address := cmd.Flags().String("listen", net.JoinHostPort("127.0.0.1", strconv.Itoa(names.ProxyPort)), "Address for MCP clients")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		l := &launch{Options: proxy.DefaultOptions()}
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			args, l.command = args[:dash], args[dash:]
+		}
+		if len(args) > 1 || len(o.paths) == 0 && (len(args) > 0 || len(l.command) == 0) {
+			return usageError(cmd, errors.New("give a manifest with -f, or a command after --"))
+		}
+		listener, err := net.Listen("tcp", *address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --listen", err)
+		}
+		defer listener.Close()
+		if len(o.paths) > 0 {
+			if err := a.prepare(cmd.Context(), l, o, strings.Join(args, "")); err != nil {
+				return err
+			}
+		}
+		return a.serve(cmd.Context(), l, listener)
+	}
+	return cmd
+}
+
+func (a *app) prepare(ctx context.Context, l *launch, o *offline, name string) error {
+	input, err := a.load(ctx, o)
+	if err != nil {
+		return err
+	}
+	server, err := local.Choose(input, name)
+	if err != nil {
+		return err
+	}
+	if server == nil && len(l.command) == 0 {
+		return errors.New("the input has no MCPServer; add one, or give a command after --")
+	}
+	if l.policy, err = local.Policy(input, server); err != nil || server == nil {
+		return err
+	}
+	env, err := server.Environment()
+	if err != nil {
+		return err
+	}
+	server.WarnOfStorage()
+	if len(l.command) == 0 {
+		stop := a.progress("the package")
+		command, err := server.Install(ctx, a.Err)
+		if stop(); err != nil {
+			return err
+		}
+		l.command = []string{command}
+		for _, argument := range server.Spec.Config.Arguments {
+			l.command = append(l.command, local.Expand(argument, env))
+		}
+	}
+	l.configure(server)
+	// As in a pod, the proxy shares the server's environment. The installer does not.
+	for name, value := range env {
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("the variable %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (l *launch) configure(server *local.Server) {
+	config, sessions := server.Spec.Config, server.Spec.MCP.Sessions
+	l.Path, l.Policy.ServerID = cmp.Or(config.Path, names.DefaultPath), names.ServerID(server.Namespace, names.Server(server.Name))
+	if config.Port != 0 {
+		l.Upstream = fmt.Sprintf("http://localhost:%d%s", config.Port, l.Path)
+	}
+	l.Stdio.Isolation = cmp.Or(stdio.Isolation(sessions.Isolation), l.Stdio.Isolation)
+	l.Sessions.Recovery = cmp.Or(session.Recovery(sessions.Recovery), l.Sessions.Recovery)
+	if sessions.Max != nil {
+		l.Sessions.Max, l.Stdio.MaxSessions = int(*sessions.Max), int(*sessions.Max)
+	}
+	if timeout := sessions.IdleTimeout; timeout != nil {
+		l.Sessions.IdleTimeout, l.Stdio.IdleTimeout = timeout.Duration, timeout.Duration
+	}
+	if timeout := sessions.DrainTimeout; timeout != nil {
+		l.DrainTimeout = timeout.Duration
+	}
+}
+
+func (a *app) serve(ctx context.Context, l *launch, listener net.Listener) error {
+	if _, err := exec.LookPath(l.command[0]); err != nil {
+		return fmt.Errorf("cannot run the server: %w; install it, or give its whole path", errors.Unwrap(err))
+	}
+	l.Logger, l.Stdio.Stderr, l.Policy.Audit = slog.New(slog.NewTextHandler(a.Err, nil)), a.Err, a.Out
+	if l.Upstream == "" {
+		l.Stdio.Command = l.command
+	}
+	guard := "no policy"
+	if l.policy != nil {
+		// The proxy wants a file with one policy. This one is readable by the user alone.
+		file, err := os.CreateTemp("", "outrigger-policy-*.yaml")
+		if err != nil {
+			return err
+		}
+		defer os.Remove(file.Name())
+		if err := errors.Join(manifest.WriteYAML(file, l.policy), file.Close()); err != nil {
+			return err
+		}
+		l.Policy.Manifest, guard = file.Name(), "MCPPolicy "+l.policy[0].GetName()
+	}
+	p, err := proxy.New(l.Options)
+	if err != nil && l.policy != nil {
+		return l.policy[0].Problemf("spec", "%s", strings.ReplaceAll(err.Error(), l.Policy.Manifest, l.policy[0].File))
+	} else if err != nil {
+		return err
+	}
+
+	serving, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	if l.Upstream != "" {
+		stop, err := a.startHTTPServer(ctx, l.command, fail)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	fmt.Fprintf(a.Err, "Serving MCP at http://%s%s with %s. Press Ctrl-C to stop.\n", listener.Addr(), p.Path(), guard)
+	if err := p.Serve(serving, listener, nil); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return context.Cause(serving)
+}
+
+// startHTTPServer runs a server that listens on a port of its own. Its exit ends the run.
+func (a *app) startHTTPServer(ctx context.Context, command []string, fail func(error)) (stop func(), err error) {
+	const grace = 5 * time.Second
+	// It outlives ctx, so that calls in flight can finish.
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	cmd := exec.CommandContext(running, command[0], command[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = a.Err, a.Err, grace
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	if err := cmd.Start(); err != nil {
+		cancel()
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait() // The state says it all.
+		fail(fmt.Errorf("the server ended with %s; see its output above, and remove spec.config.port if it speaks stdio", cmd.ProcessState))
+	}()
+	return func() {
+		cancel()
+		<-exited
+	}, nil
+}

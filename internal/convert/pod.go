@@ -1,0 +1,79 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/sidecar"
+)
+
+// putEnv adds a variable, in place of any with its name.
+func (s *server) putEnv(variable map[string]any) {
+	others := slices.DeleteFunc(s.spec.list("config.env"), func(item any) bool {
+		other, _ := item.(map[string]any)
+		return scalar(other["name"]) == scalar(variable["name"])
+	})
+	s.spec.set("config.env", append(others, plain(object(variable))))
+}
+
+func (s *server) setEnv(name, value string) { s.putEnv(object{"name": name, "value": value}) }
+
+func (s *server) setSecretEnv(name, secret, key string) {
+	s.putEnv(object{"name": name, "valueFrom": object{"secretKeyRef": object{"name": secret, "key": key}}})
+}
+
+// literal keeps the kubelet from expanding text that was never meant for it.
+func literal(text string) string {
+	if strings.Contains(text, "$(") || strings.Contains(text, "$$") {
+		return sidecar.Literal(text)
+	}
+	return text
+}
+
+func literals(texts []string) (escaped []string) {
+	for _, text := range texts {
+		escaped = append(escaped, literal(text))
+	}
+	return escaped
+}
+
+// mount joins a container's mounts and its pod's volumes.
+func (s *server) mount(mounts, volumes field) {
+	byName := map[any]field{}
+	for _, volume := range volumes.items() {
+		byName[scalar(volume.at("name").value)] = volume
+	}
+	for _, mount := range mounts.items() {
+		volume, source := byName[mount.at("name").text()], object{}
+		for _, kind := range []string{"configMap", "secret", "emptyDir", "persistentVolumeClaim", "projected"} {
+			if volume.present() && volume.at(kind).present() {
+				volume.at("name").take()
+				source[kind] = volume.at(kind).take()
+			}
+		}
+		if len(source) == 0 || !isEmpty(mount.at("subPath").value) || !isEmpty(mount.at("subPathExpr").value) {
+			mount.drop("config.storage mounts a whole configMap, secret, emptyDir, persistentVolumeClaim or projected volume")
+			continue
+		}
+		storage := object{"path": mount.at("mountPath").text(), "source": source}
+		if mount.at("readOnly").isTrue() {
+			storage["permissions"] = string(v1alpha1.ReadOnly)
+		}
+		s.spec.add("config.storage", storage)
+	}
+}
+
+// noteConfinement tells of the defaults that are stricter here. Loosening them is the user's decision.
+func (s *server) noteConfinement(at field) {
+	var changes []string
+	if s.spec.get("runtime.security.securityContext") == nil {
+		changes = append(changes, "as a user other than root, with only /tmp writable (runtime.security)")
+	}
+	if s.spec.get("runtime.resources") == nil {
+		changes = append(changes, "with CPU and memory limits (runtime.resources)")
+	}
+	if len(changes) > 0 {
+		at.notef("%s now runs %s", s.name(), strings.Join(changes, ", and "))
+	}
+}

@@ -1,0 +1,96 @@
+# in:4: mcpServers.My Files.args: "/Users/me/notes" is a path on this machine; mount what the server needs with config.storage
+# in:4: mcpServers.My Files: the MCPServer is named my-files
+# in:4: mcpServers.My Files.autoApprove: not carried over
+# in:6: mcpServers.floating.command: npx downloads the package whenever a pod starts; to install one fixed version with source.npm, write it as NAME@1.2.3, with no options for npx, and convert again
+# in:6: mcpServers.floating: the client supplied ${input:weather-key}; add the key WEATHER_KEY to Secret floating-env
+# in:12: mcpServers.hosted: skipped: it has no command, so it runs somewhere else already
+# in:9: mcpServers.repos.args: the option -v is not carried over; config.storage and runtime have most of its kind
+# in:7: mcpServers.repos: the client supplied ${ORG}; add the key ORG to Secret repos-env
+# in:7: mcpServers.repos: REPO_TOKEN moved to Secret repos-env, which is in the output; keep that out of version control
+# in:13: mcpServers.script.command: skipped: node runs files of this machine; put them in an image, and write an MCPServer for that
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: my-files
+spec:
+  source:
+    npm:
+      package: '@example/files'
+      version: 1.4.2
+  config:
+    arguments:
+      - /Users/me/notes
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: clock
+spec:
+  source:
+    pypi:
+      package: example-clock
+      bin: clock-server
+      version: "2.0"
+  config:
+    env:
+      - name: PRECISION
+        value: "1.10"
+  runtime:
+    replicas: 0
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: floating
+spec:
+  source:
+    containerImage:
+      ref: node
+  config:
+    command:
+      - npx
+    arguments:
+      - -y
+      - example-weather
+      - --key=$(WEATHER_KEY)
+    env:
+      - name: HOME
+        value: /tmp
+      - name: WEATHER_KEY
+        valueFrom:
+          secretKeyRef:
+            name: floating-env
+            key: WEATHER_KEY
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: repos-env
+stringData:
+  REPO_TOKEN: t-123456
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: repos
+spec:
+  source:
+    containerImage:
+      ref: registry.example.com/repos:5
+  config:
+    arguments:
+      - stdio
+    env:
+      - name: REPO_TOKEN
+        valueFrom:
+          secretKeyRef:
+            name: repos-env
+            key: REPO_TOKEN
+      - name: MODE
+        value: read
+      - name: ORG
+        valueFrom:
+          secretKeyRef:
+            name: repos-env
+            key: ORG

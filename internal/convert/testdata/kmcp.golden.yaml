@@ -1,0 +1,89 @@
+# in:8: spec.deployment.port: clients now use port 7777 of the Service, and not 3000
+# in:8: spec.deployment: clock now runs as a user other than root, with only /tmp writable (runtime.security), and with CPU and memory limits (runtime.resources)
+# in:1: CLOCK_API_KEY moved to Secret clock-env, which is in the output; keep that out of version control
+# in:32: spec.deployment.volumeMounts[1]: not carried over; config.storage mounts a whole configMap, secret, emptyDir, persistentVolumeClaim or projected volume
+# in:31: spec.deployment.volumes[1]: not carried over
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: clock
+  annotations:
+    role: reader
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: clock-env
+stringData:
+  CLOCK_API_KEY: k-123456
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: clock
+spec:
+  source:
+    pypi:
+      package: example-clock
+      version: 1.2.0
+  config:
+    arguments:
+      - --format
+      - $$(date)
+    env:
+      - name: CLOCK_API_KEY
+        valueFrom:
+          secretKeyRef:
+            name: clock-env
+            key: CLOCK_API_KEY
+      - name: ZONE
+        value: UTC
+  mcp:
+    sessions:
+      isolation: PerSession
+  runtime:
+    security:
+      serviceAccountName: clock
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: search
+spec:
+  source:
+    containerImage:
+      ref: registry.example.com/search:1
+  config:
+    command:
+      - python
+    port: 8000
+    path: /rpc
+    arguments:
+      - main.py
+    envFrom:
+      - secretRef:
+          name: search
+    storage:
+      - source:
+          configMap:
+            name: stopwords
+        path: /configmaps/stopwords
+      - source:
+          persistentVolumeClaim:
+            claimName: index
+        path: /index
+  runtime:
+    replicas: 2
+    resources:
+      limits:
+        memory: 1Gi
+    security:
+      securityContext:
+        runAsUser: 1000
+      serviceAccountName: searcher
+---
+apiVersion: kagent.dev/v1alpha2
+kind: Agent
+metadata:
+  name: helper

@@ -1,0 +1,102 @@
+# in:29: spec.serverCard: not carried over
+# in:26: spec.transport.tls: the server serves TLS itself, so it gets proxy.enabled: false, and can have no MCPPolicy
+# in:28: spec.gateway: not carried over; the only provider is httproute, so the server is not published
+# in:27: spec.extraLabels.app: not carried over; it had no effect before
+# in:2: ARG_4, ARG_API_KEY, DB_PASSWORD moved to Secret ledger-env, which is in the output; keep that out of version control
+# in:44: spec.serviceRef: the pods keep their former labels, in extraLabels, so that this Service still selects them
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: ledger-env
+stringData:
+  ARG_4: postgres://app:hunter22@db/ledger
+  ARG_API_KEY: k-123456
+  DB_PASSWORD: hunter$22
+---
+# Serves TLS itself.
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: ledger
+  annotations:
+    team: books
+spec:
+  source:
+    type: ContainerImage
+    containerImage:
+      ref: registry.example.com/ledger:2 # Reviewed.
+  config:
+    port: 8443
+    arguments:
+      - --api-key
+      - $(ARG_API_KEY)
+      - --max-tokens=5
+      - --db=$(ARG_4)
+    env:
+      - name: DB_PASSWORD
+        valueFrom:
+          secretKeyRef:
+            name: ledger-env
+            key: DB_PASSWORD
+      - name: TOKEN_FILE
+        value: /etc/token
+      - name: ARG_API_KEY
+        valueFrom:
+          secretKeyRef:
+            name: ledger-env
+            key: ARG_API_KEY
+      - name: ARG_4
+        valueFrom:
+          secretKeyRef:
+            name: ledger-env
+            key: ARG_4
+    storage:
+      - path: /scratch
+        source:
+          type: EmptyDir
+          emptyDir: {}
+        permissions: ReadOnly
+  transport:
+    tls:
+      enabled: true
+  extraLabels:
+    tier: back
+  proxy:
+    enabled: false
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: untouched # As it was.
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: own-service
+spec:
+  source:
+    type: ContainerImage
+    containerImage:
+      ref: registry.example.com/a:1
+  config:
+    port: 80
+  serviceRef:
+    name: mine
+  extraLabels:
+    app: mcp-server
+    mcp-server: own-service
+---
+apiVersion: outrigger.dev/v1alpha1
+kind: MCPServer
+metadata:
+  name: own-workload
+spec:
+  workloadRef:
+    kind: Deployment
+    name: mine
+  config:
+    port: 80
+  transport:
+    tls:
+      enabled: true

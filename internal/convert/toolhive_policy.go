@@ -1,0 +1,118 @@
+package convert
+
+import (
+	"cmp"
+	"strings"
+)
+
+func (s *server) toolHivePolicy(spec field) {
+	s.toolHiveLogin(spec)
+	s.toolHiveTools(spec)
+	if spec.at("audit.enabled").isTrue() {
+		s.policy.set("audit.enabled", true)
+	}
+	s.toolHiveLimits(spec.at("rateLimiting"), nil)
+	for _, tool := range spec.at("rateLimiting.tools").items() {
+		s.toolHiveLimits(tool, []string{tool.at("name").text()})
+	}
+	const rules = "write its policies as tools.rules of an MCPPolicy"
+	spec.at("authzConfig").dropGuard(rules)
+	spec.at("authzConfigRef").dropGuard(rules)
+	spec.at("authServerRef").dropGuard("name your own OIDC issuer in an MCPPolicy")
+	spec.at("externalAuthConfigRef").dropGuard("no token is exchanged or passed on here, so give the server credentials of its own")
+	spec.at("webhookConfigRef").dropGuard("calls are checked by an MCPPolicy alone")
+	if profile := spec.at("permissionProfile"); profile.at("name").value == "network" && profile.at("type").value != "configmap" {
+		profile.take() // It allows all egress, as the default here does.
+	} else {
+		profile.dropGuard("limit what the server may reach with network.egressTo")
+	}
+}
+
+// referenced returns the spec of the ToolHive object that ref names, if the input has it.
+func (s *server) referenced(ref field, kind string) (field, bool) {
+	name := ref.at("name").text()
+	for _, d := range s.origin.input {
+		if d.GroupVersionKind().Group == groupToolHive && d.GetKind() == kind && d.GetName() == name && d.GetNamespace() == s.origin.document.GetNamespace() {
+			s.origin.absorbed[d] = true
+			return s.origin.fieldsOf(d).at("spec"), true
+		}
+	}
+	ref.dropGuard("add " + kind + " " + name + " to the input; or else write an MCPPolicy")
+	return field{}, false
+}
+
+func (s *server) toolHiveLogin(spec field) {
+	if ref := spec.at("oidcConfigRef"); ref.present() {
+		if config, found := s.referenced(ref, "MCPOIDCConfig"); found {
+			s.toolHiveOIDC(config, "kubernetesServiceAccount", ref.at("audience").text())
+			config.reportRest()
+		}
+	} else if config := spec.at("oidcConfig"); config.present() {
+		s.toolHiveOIDC(config, "kubernetes", cmp.Or(config.at("inline.audience").text(), config.at("kubernetes.audience").text()))
+	}
+}
+
+// toolHiveOIDC reads a login, whose variant for ServiceAccounts has had two names.
+func (s *server) toolHiveOIDC(config field, accountsKey, audience string) {
+	inline, accounts := config.at("inline"), config.at(accountsKey)
+	switch kind := cmp.Or(config.at("type").text(), accountsKey); {
+	case kind == accountsKey:
+		namespace := cmp.Or(accounts.at("namespace").text(), s.origin.document.GetNamespace())
+		if namespace == "" {
+			config.dropGuard("set metadata.namespace in the input, to say whose ServiceAccounts may call")
+			return
+		}
+		allowed := namespace + "/" + cmp.Or(accounts.at("serviceAccount").text(), "*")
+		s.policy.set("authentication.serviceAccounts.allow", []string{allowed})
+		if audience != "" {
+			s.policy.set("authentication.serviceAccounts.audiences", []string{audience})
+		}
+		accounts.at("useClusterAuth").take()
+		accounts.at("issuer").drop("the cluster's own issuer is used", "https://kubernetes.default.svc")
+		config.notef("only the ServiceAccounts %s may call; list any others in the MCPPolicy", allowed)
+	case kind != "inline" || audience == "" || inline.at("issuer").text() == "":
+		config.dropGuard("write its issuer and audience in an MCPPolicy")
+	default:
+		provider := object{"name": "oidc", "issuer": inline.at("issuer").text(), "audiences": []string{audience}}
+		provider.set("jwksURL", inline.at("jwksUrl").text())
+		s.policy.add("authentication.oidc", provider)
+		for _, allowance := range []string{"jwksAllowPrivateIP", "protectedResourceAllowPrivateIP", "insecureAllowHTTP"} {
+			inline.at(allowance).take()
+		}
+		inline.at("introspectionUrl").drop("only signed tokens are accepted, and no opaque ones")
+		inline.at("caBundleRef").drop("put the CA in a Secret, and name that in caBundleSecret")
+		inline.at("jwksAuthTokenPath").drop("the keys are fetched without a token")
+	}
+}
+
+func (s *server) toolHiveTools(spec field) {
+	filter := spec.at("tools")
+	if ref := spec.at("toolConfigRef"); ref.present() {
+		config, found := s.referenced(ref, "MCPToolConfig")
+		if !found {
+			return
+		}
+		defer config.reportRest()
+		filter = config.at("toolsFilter")
+		config.at("toolsOverride").drop("tools keep the server's names and descriptions; check tools.allow against those")
+	}
+	allowed := filter.texts()
+	if strings.ContainsAny(strings.Join(allowed, ""), "*?") {
+		filter.dropGuard("in tools.allow, * and ? are wildcards; write the MCPPolicy yourself")
+		return
+	}
+	s.policy.set("tools.allow", allowed)
+}
+
+func (s *server) toolHiveLimits(limits field, tools []string) {
+	for _, scope := range [][2]string{{"shared", "Server"}, {"perUser", "Caller"}} {
+		if bucket := limits.at(scope[0]); bucket.present() {
+			limit := object{"per": scope[1], "requests": bucket.at("maxTokens").take(), "period": bucket.at("refillPeriod").text()}
+			limit.set("tools", tools)
+			s.policy.add("rateLimits", limit)
+			if replicas, _ := s.spec.get("runtime.replicas").(int64); replicas > 1 {
+				bucket.notef("each of the %d replicas counts for itself", replicas)
+			}
+		}
+	}
+}
