@@ -26,10 +26,10 @@ func (p *Proxy) chooseBackend() error {
 		p.opts.Path = cmp.Or(p.opts.Path, names.DefaultPath)
 		bridge := stdio.New(p.opts.Stdio, p.opts.Limits, p.opts.Logger)
 		p.backend = bridge
-		p.metrics.MustRegister(
-			countGauge("outrigger_proxy_stdio_sessions", "Open sessions of the stdio server.", bridge.Sessions),
-			countGauge("outrigger_proxy_stdio_processes", "Running processes of the stdio server.", bridge.Processes),
-		)
+		p.metrics.MustRegister(prometheus.NewGaugeFunc(
+			prometheus.GaugeOpts{Name: "outrigger_proxy_stdio_processes", Help: "Running processes of the stdio server."},
+			func() float64 { return float64(bridge.Processes()) },
+		))
 		return nil
 	}
 	target, err := parseUpstream(p.opts.Upstream)
@@ -48,8 +48,4 @@ func (p *Proxy) check(ctx context.Context) proxyconfig.Status {
 		p.telemetry.KnowTools(status.Server.ToolNames)
 	}
 	return status
-}
-
-func countGauge(name, help string, count func() int) prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(count()) })
 }

@@ -130,13 +130,6 @@ func declaredVersion(m mcp.Message) (string, error) {
 	return version.Text(), err
 }
 
-// Sessions returns the number of open sessions.
-func (b *Bridge) Sessions() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.sessions)
-}
-
 // Processes returns the number of the server's processes that have been started and are not yet gone.
 func (b *Bridge) Processes() int { return b.launcher.count() }
 

@@ -194,3 +194,9 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		}
 	}
 }
+
+func (b *Bridge) Sessions() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.sessions)
+}
