@@ -11,8 +11,8 @@ import (
 const (
 	// silenceLimit is how long a replica that may hold sessions can hold up their recovery.
 	silenceLimit = time.Minute
-	// cacheLimit is above the 30 seconds for which a cluster's DNS keeps an answer.
-	cacheLimit = 35 * time.Second
+	// cacheLimit is above the 30 seconds for which a cluster's DNS keeps an answer, and one look-up more.
+	cacheLimit = 40 * time.Second
 	// goneMemory outlasts the stale DNS answers that still name a replica that is gone.
 	goneMemory = 2 * time.Minute
 	maxMembers = 1024

@@ -1,0 +1,142 @@
+package session
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var (
+	epoch    = time.Unix(1e9, 0)
+	addressA = netip.MustParseAddrPort("10.0.0.1:7779")
+	addressB = netip.MustParseAddrPort("10.0.0.2:7779")
+	addressC = netip.MustParseAddrPort("10.0.0.3:7779")
+)
+
+func testReplica(peers ...status) *replica {
+	r := newReplica(addressA, 1, 100, time.Hour, epoch)
+	r.ready, r.informed = true, true
+	for _, peer := range peers {
+		r.heard(greeting{Status: peer}, epoch)
+	}
+	return r
+}
+
+func numbered(i int) (k key) {
+	binary.BigEndian.PutUint64(k[:], uint64(i))
+	return k
+}
+
+func TestNewSessionsSpreadOverOpenReplicasOnly(t *testing.T) {
+	closed := netip.MustParseAddrPort("10.0.0.4:7779")
+	r := testReplica(status{Address: addressB, Open: true}, status{Address: addressC, Open: true}, status{Address: closed})
+	placed := map[netip.AddrPort]int{}
+	for i := range 3000 {
+		placed[r.placement(numbered(i))[0]]++
+	}
+	for _, address := range []netip.AddrPort{addressA, addressB, addressC} {
+		if placed[address] < 900 || placed[closed] > 0 {
+			t.Fatalf("placed: %v", placed)
+		}
+	}
+}
+
+func TestAKeyIsUsedOnlyWhenEveryReplicaHasIt(t *testing.T) {
+	keys := []fingerprint{{1}, {2}}
+	r := testReplica(status{Address: addressB, Keys: keys}, status{Address: addressC, Keys: keys[:1]})
+	if r.sealingKey(keys) != 0 {
+		t.Error("the new key is in use before one replica has it")
+	}
+	r.heard(greeting{Status: status{Address: addressC, Keys: keys}}, epoch)
+	if r.sealingKey(keys) != 1 {
+		t.Error("the new key is not in use")
+	}
+	if r.informed = false; r.sealingKey(keys) != 0 {
+		t.Error("the new key is in use before the replicas are known")
+	}
+}
+
+func TestAFailureFromBeforeASignOfLifeIsNotBelieved(t *testing.T) {
+	r := testReplica()
+	r.listed([]netip.AddrPort{addressB}, epoch)
+	news := r.news(addressB)
+	r.heard(greeting{Status: status{Address: addressB, Run: 2}}, epoch)
+	if r.failed(addressB, news, true, epoch); r.presence(addressB) != alive {
+		t.Error("a refusal from before the replica started has made it gone")
+	}
+}
+
+func TestASilentReplicaIsGoneWhenDNSDropsIt(t *testing.T) {
+	r := testReplica(status{Address: addressB, Run: 2}, status{Address: addressC, Run: 3})
+	r.listed([]netip.AddrPort{addressA, addressB}, epoch)
+	r.failed(addressB, r.news(addressB), false, epoch)
+	r.failed(addressC, r.news(addressC), false, epoch)
+	r.listed([]netip.AddrPort{addressA}, epoch)
+	if r.presence(addressB) != gone || r.presence(addressC) != silent {
+		t.Errorf("the one that DNS dropped is %v, and the one that it has not named yet is %v", r.presence(addressB), r.presence(addressC))
+	}
+}
+
+func TestNoSessionIsAdoptedWithAViewThatMayLackItsHolder(t *testing.T) {
+	r := testReplica()
+	r.informed = false
+	c := r.beginClaim(numbered(1))
+	if v, _ := r.decide(c, epoch); v.outcome != undecided {
+		t.Errorf("before DNS has named this replica: %v", v)
+	}
+	r.listed([]netip.AddrPort{addressA}, epoch)
+	if v, _ := r.decide(c, epoch); v.outcome != won {
+		t.Errorf("after: %v", v)
+	}
+}
+
+func TestTheIdleTimeoutRunsOnAfterAHandOver(t *testing.T) {
+	r := testReplica()
+	r.inherit([]note{{Key: numbered(1), Used: epoch}})
+	if v, _ := r.decide(r.beginClaim(numbered(1)), epoch.Add(r.idleTimeout)); v.outcome != ended {
+		t.Errorf("got %v", v)
+	}
+}
+
+func TestABusySessionFallsIdleDuringADrain(t *testing.T) {
+	r := testReplica()
+	h := r.hold(numbered(1), 0, settings{}, epoch)
+	slow, _ := r.enter(h, true, true)
+	r.draining = true
+	if _, admitted := r.enter(h, true, true); !admitted {
+		t.Error("a call is held up by one from before the drain")
+	}
+	r.leave(h, slow, epoch)
+	if _, admitted := r.enter(h, true, true); admitted {
+		t.Error("overlapping calls could keep the session here for ever")
+	}
+	if _, admitted := r.enter(h, true, false); !admitted {
+		t.Error("a client's answer to a call in flight is held up")
+	}
+}
+
+func TestMemoryIsBounded(t *testing.T) {
+	r := testReplica()
+	for i := range 2 * noteBudget / noteOverhead {
+		r.end(r.hold(numbered(i), 0, settings{}, epoch))
+		r.found(ticket{key: numbered(i)}, addressB)
+	}
+	if len(r.notes.byKey) != noteBudget/noteOverhead || r.hasEnded(numbered(0)) || len(r.locations) != maxLocations {
+		t.Errorf("there are %d notes and %d locations", len(r.notes.byKey), len(r.locations))
+	}
+	for i := range 2 * maxMembers {
+		r.hinted(netip.MustParseAddrPort(fmt.Sprint("10.9.9.9:", i+1)), 1, epoch)
+	}
+	if len(r.members) != maxMembers {
+		t.Errorf("there are %d members", len(r.members))
+	}
+	h := r.hold(numbered(-1), 0, settings{}, epoch)
+	if r.configure(h, settings{Subscriptions: slices.Repeat([]string{"x"}, maxSubscriptions+1)}) ||
+		r.configure(h, settings{LogLevel: strings.Repeat("x", maxSettingsSize+1)}) {
+		t.Error("a session's settings have no bound")
+	}
+}
