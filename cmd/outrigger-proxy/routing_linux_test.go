@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -105,6 +106,33 @@ func TestAnIdleSessionEndsAtTheServerTooUnlessItHasAStream(t *testing.T) {
 	})
 	want(t, r.call(idle, "where"), "404")
 	want(t, r.call(listening, "where"), r.name)
+}
+
+func TestA404FromAServerThatHasTheSessionEndsNothing(t *testing.T) {
+	f := newFleet(t, reinitialize)
+	r := &replica{fleet: f, name: "pod-" + f.subnet, host: f.subnet + "1"}
+	server := f.newServer(r.name)
+	routes := http.NewServeMux()
+	routes.Handle("POST /mcp", sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Cannot GET", http.StatusNotFound) })
+	upstream := httptest.NewServer(routes)
+	t.Cleanup(upstream.Close)
+	r.upstream = upstream.URL
+	r.start(f.peers(1)...)
+
+	session, at := r.openHere()
+	resp, err := r.request(http.MethodGet, session, "")
+	must(t, err)
+	lineAfter(t, bufio.NewReader(resp.Body), "Cannot GET")
+	want(t, r.call(session, "where"), at)
+
+	// Once the server has really lost it, it is restored.
+	for session := range server.Sessions() {
+		must(t, session.Close())
+	}
+	if after := r.call(session, "where"); after == at || !strings.HasPrefix(after, r.name) {
+		t.Errorf("after %s came %s", at, after)
+	}
 }
 
 func TestOnlyKeyHoldersArePeersAndOnlyIssuedIDsAreSessions(t *testing.T) {

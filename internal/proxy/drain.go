@@ -20,7 +20,7 @@ const (
 	quietPeriod = 2 * time.Second
 	// hookGap is how long the server's hook waits for the proxy's to begin the drain. None begins
 	// when the server's container alone is being restarted.
-	hookGap      = 5 * time.Second
+	hookGap      = 10 * time.Second
 	idleInterval = 20 * time.Millisecond
 )
 
@@ -47,7 +47,8 @@ func (d *drain) track(next http.Handler) http.Handler {
 		if call {
 			defer d.leave()
 		}
-		if stopping && !identity.FromPeer(r.Context()) {
+		// A stream may end because the proxy is about to exit, so its connection is never used again.
+		if (stopping || !call) && !identity.FromPeer(r.Context()) {
 			w.Header().Set("Connection", "close")
 			if closed && call {
 				mcp.WriteUnavailable(w, r, "the server is stopping")
@@ -78,7 +79,9 @@ func (d *drain) enter(call bool) (stopping, closed bool) {
 func (d *drain) leave() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.calls--
+	if d.calls--; d.stopping {
+		d.lastRequest = time.Now() // its client may use the connection once more
+	}
 }
 
 func (d *drain) begin() {

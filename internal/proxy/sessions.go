@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
 )
 
 // The limits of an HTTP server's sessions, which cost far less than the processes of a stdio one.
@@ -44,6 +45,9 @@ func (o *Options) settleSessions() error {
 }
 
 func (p *Proxy) newSessions() *session.Layer {
+	if bridge, ok := p.backend.(*stdio.Bridge); ok {
+		p.opts.Sessions.Busy = bridge.Busy
+	}
 	backend := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.backend.ServeHTTP(w, r) })
 	return session.New(p.opts.Sessions, keepAlive(backend, p.opts.Limits), p.opts.Limits, p.opts.Logger)
 }

@@ -51,6 +51,20 @@ func (l *Layer) end(h *holding) {
 	l.abandon(h)
 }
 
+func (l *Layer) endIdle() {
+	now := time.Now()
+	for _, h := range read(l, func(r *replica) []*holding {
+		return r.holdings(func(h *holding) bool { return r.hasExpired(h, now) })
+	}) {
+		busy := l.opts.Busy != nil && l.opts.Busy(read(l, func(*replica) string { return h.serverID }))
+		l.update(func(r *replica) {
+			if !busy && !h.closed && r.hasExpired(h, now) {
+				l.end(h)
+			}
+		})
+	}
+}
+
 // deleted records that a client has ended a session at the server.
 func (l *Layer) deleted(h *holding, at server) {
 	l.update(func(*replica) {

@@ -136,7 +136,7 @@ func (n *network) join() {
 		self.ready = true
 		n.nodes = append(n.nodes, self)
 		n.every(lookupInterval, self, func() { self.listed(n.cached, n.now) })
-		n.every(time.Second, self, func() {
+		n.every(watchWait, self, func() {
 			self.age(n.now)
 			for _, peer := range self.addresses(func(m *member) bool { return m.presence != gone || m.listed }) {
 				n.send(self, peer, func(*node) {}, func(bool) {})

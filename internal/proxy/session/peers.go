@@ -21,8 +21,9 @@ const (
 	// peerTimeout is how long a peer may take to answer before it counts as silent.
 	peerTimeout = 5 * time.Second
 	// watchWait is how long a peer with no news holds back its answer to a watch.
-	watchWait  = 2 * time.Second
-	watchPause = 20 * time.Millisecond
+	watchWait = 2 * time.Second
+	// watchPause, for each member, comes between two watches, and so bounds their rate in a large fleet.
+	watchPause = 25 * time.Millisecond
 	retryPause = time.Second
 )
 
@@ -79,7 +80,7 @@ func (l *Layer) exchange(ctx context.Context, peer netip.AddrPort, m message) (m
 
 func (l *Layer) post(ctx context.Context, peer netip.AddrPort, m message) (reply message, err error) {
 	timeout := peerTimeout
-	if m.Watch {
+	if m.Watch != nil {
 		timeout += watchWait
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -168,7 +169,7 @@ func (l *Layer) watchPeers(ctx context.Context) {
 // watch keeps a request open to peer, which answers it when it has news. So a peer's death shows at
 // once, while its address still refuses connections: a moment later it would only be silent.
 func (l *Layer) watch(ctx context.Context, peer netip.AddrPort, w *watcher) {
-	var seen greeting
+	var seen *status
 	for failures, wasSilent := 0, false; ctx.Err() == nil; {
 		l.mu.Lock()
 		m := l.replica.members[peer]
@@ -183,7 +184,8 @@ func (l *Layer) watch(ctx context.Context, peer netip.AddrPort, w *watcher) {
 		}
 		wasSilent = m.presence == silent && failures > 1
 		worthTrying, met := m.presence != gone || m.listed, w.met
-		request := message{Watch: failures == 0, Seen: &seen}
+		request := message{Watch: seen}
+		pause := watchPause * time.Duration(len(l.replica.members))
 		if met {
 			request.Adopted, w.met = l.replica.adopted(), false
 		}
@@ -192,14 +194,14 @@ func (l *Layer) watch(ctx context.Context, peer netip.AddrPort, w *watcher) {
 		if worthTrying {
 			reply, err := l.exchange(ctx, peer, request)
 			if err == nil {
-				failures, seen = 0, reply.Greeting
-				sleep(ctx, watchPause)
+				failures, seen = 0, &reply.Greeting.Status
+				sleep(ctx, pause)
 				continue
 			}
 			l.mu.Lock()
 			w.met = w.met || met
 			l.mu.Unlock()
-			if failures++; failures == 1 {
+			if failures, seen = failures+1, nil; failures == 1 {
 				continue
 			}
 		}

@@ -24,9 +24,8 @@ const (
 type message struct {
 	Greeting greeting `json:"greeting"`
 
-	// Watch asks to hold the reply back for a while, unless its greeting would differ from Seen.
-	Watch bool      `json:"watch,omitempty"`
-	Seen  *greeting `json:"seen,omitempty"`
+	// Watch asks to hold the reply back for a while, as long as this is the peer's status.
+	Watch *status `json:"watch,omitempty"`
 	// Claim asks for an Answer.
 	Claim  *key   `json:"claim,omitempty"`
 	Answer answer `json:"answer,omitzero"`
@@ -76,14 +75,14 @@ func (l *Layer) serveMessage(w http.ResponseWriter, r *http.Request) {
 			l.abandon(h)
 		}
 	})
-	if m.Watch && m.Seen != nil {
-		l.awaitNews(r.Context(), *m.Seen)
+	if m.Watch != nil {
+		l.awaitNews(r.Context(), *m.Watch)
 	}
 	reply.Greeting = read(l, (*replica).greeting)
 	_ = json.NewEncoder(w).Encode(reply) // the sender sees a failure too
 }
 
-func (l *Layer) awaitNews(ctx context.Context, seen greeting) {
+func (l *Layer) awaitNews(ctx context.Context, seen status) {
 	l.mu.Lock()
 	changed, known := l.changed, l.announced.equal(seen)
 	l.mu.Unlock()

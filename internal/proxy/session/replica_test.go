@@ -70,6 +70,14 @@ func TestAFailureFromBeforeASignOfLifeIsNotBelieved(t *testing.T) {
 	}
 }
 
+func TestAnInformedReplicaPassesOnThoseThatItHasNotMetYet(t *testing.T) {
+	r, newcomer := testReplica(), newReplica(addressC, 3, 1, time.Hour, epoch)
+	r.listed([]netip.AddrPort{addressA, addressB}, epoch)
+	if newcomer.heard(r.greeting(), epoch); !newcomer.informed || newcomer.presence(addressB) != untried {
+		t.Errorf("informed: %v; the third replica is %v", newcomer.informed, newcomer.presence(addressB))
+	}
+}
+
 func TestASilentReplicaIsGoneWhenDNSDropsIt(t *testing.T) {
 	r := testReplica(status{Address: addressB, Run: 2}, status{Address: addressC, Run: 3})
 	r.listed([]netip.AddrPort{addressA, addressB}, epoch)

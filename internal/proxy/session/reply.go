@@ -8,6 +8,8 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 )
 
+const maxRejectedBody = 64 << 10
+
 // replyWriter stands between the server and the client, and can reject a reply whole by its status.
 type replyWriter struct {
 	http.ResponseWriter
@@ -20,7 +22,9 @@ type replyWriter struct {
 	header   http.Header
 	started  bool
 	rejected bool
-	ids      idPrefixer
+	// rejectedBody is the start of a rejected reply.
+	rejectedBody []byte
+	ids          idPrefixer
 }
 
 func (w *replyWriter) Header() http.Header {
@@ -57,6 +61,7 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
 	switch {
 	case w.rejected:
+		w.rejectedBody = append(w.rejectedBody, p[:min(len(p), maxRejectedBody-len(w.rejectedBody))]...)
 		return len(p), nil
 	case w.ids.prefix == "":
 		return w.ResponseWriter.Write(p)
@@ -65,6 +70,14 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// sendRejected passes a rejected reply on after all.
+func (w *replyWriter) sendRejected(status int) {
+	delete(w.header, "Content-Length")
+	maps.Copy(w.ResponseWriter.Header(), w.header)
+	w.ResponseWriter.WriteHeader(status)
+	_, _ = w.ResponseWriter.Write(w.rejectedBody) // nobody is left to tell
 }
 
 // FlushError is what http.ResponseController calls to flush.

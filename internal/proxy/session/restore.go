@@ -83,6 +83,13 @@ func (l *Layer) restore(w http.ResponseWriter, r *http.Request, t ticket, h *hol
 	return current, verdict{outcome: won}
 }
 
+// serverKnows asks the server, with a ping, whether it has a session.
+func (l *Layer) serverKnows(r *http.Request, session server) bool {
+	ping := replay{layer: l, model: r, serverID: session.serverID, version: r.Header.Get(mcp.HeaderProtocolVersion)}
+	reply, _ := ping.send(mcp.MethodPing, nil)
+	return reply.status != http.StatusNotFound
+}
+
 // refused deals with a server that did not take the repeated handshake.
 func (l *Layer) refused(w http.ResponseWriter, r *http.Request, h *holding, refusal *discardWriter) verdict {
 	switch status := refusal.status; {
@@ -163,6 +170,8 @@ func (p *replay) send(method string, params mcp.Value) (reply *discardWriter, re
 	r.Header.Set("Accept", mcp.MediaJSON+", "+mcp.MediaEvents)
 	if p.serverID != "" {
 		r.Header.Set(mcp.HeaderSessionID, p.serverID)
+	}
+	if p.version != "" {
 		r.Header.Set(mcp.HeaderProtocolVersion, p.version)
 	}
 

@@ -3,7 +3,6 @@ package session
 import (
 	"maps"
 	"net/netip"
-	"reflect"
 	"slices"
 	"time"
 )
@@ -41,7 +40,12 @@ type status struct {
 	Keys     []fingerprint `json:"keys"`
 }
 
-// sighting is what a replica says of another.
+func (s status) equal(other status) bool {
+	return s.Run == other.Run && s.Open == other.Open && s.Draining == other.Draining && s.Informed == other.Informed &&
+		slices.Equal(s.Keys, other.Keys)
+}
+
+// sighting is what a replica says of another. Run is zero if it has not heard from that one yet.
 type sighting struct {
 	Address netip.AddrPort `json:"address"`
 	Run     uint64         `json:"run"`
@@ -53,8 +57,6 @@ type greeting struct {
 	Status status     `json:"status"`
 	Others []sighting `json:"others"`
 }
-
-func (g greeting) equal(other greeting) bool { return reflect.DeepEqual(g, other) }
 
 type member struct {
 	status   status
@@ -127,7 +129,7 @@ func (r *roster) heard(g greeting, now time.Time) (met bool) {
 // hinted takes in that the process run is, or was, at address. It reports whether that is news.
 func (r *roster) hinted(address netip.AddrPort, run uint64, now time.Time) bool {
 	m := r.member(address, now)
-	if m == nil || m.presence == alive && m.status.Run == run || slices.Contains(m.runs, run) {
+	if m == nil || run == 0 || m.presence == alive && m.status.Run == run || slices.Contains(m.runs, run) {
 		return false
 	}
 	m.tried(run)
@@ -221,8 +223,8 @@ func (r *roster) sightings() []sighting {
 		switch m := r.members[address]; {
 		case m.presence == gone:
 			all = append(all, sighting{Address: address, Run: m.status.Run, Gone: true})
-		case m.vouched && len(m.runs) > 0:
-			all = append(all, sighting{Address: address, Run: m.runs[len(m.runs)-1]})
+		case m.vouched:
+			all = append(all, sighting{Address: address, Run: m.status.Run})
 		}
 	}
 	return all

@@ -98,10 +98,6 @@ func (l *Layer) serveHeld(w http.ResponseWriter, r *http.Request, t ticket) (v v
 
 	l.mu.Lock()
 	h := l.replica.held[t.key]
-	if h != nil && l.replica.hasExpired(h, time.Now()) {
-		l.end(h)
-		h = nil
-	}
 	if h == nil {
 		l.mu.Unlock()
 		return v, false
@@ -197,6 +193,11 @@ func (l *Layer) relay(w http.ResponseWriter, r *http.Request, t ticket, h *holdi
 		_ = observed.Close() // it has told the client
 	default:
 		l.backend.ServeHTTP(out, resumed.forServer(r, to.generation))
+	}
+	// Some servers also answer 404 to a GET, or to a method that they lack.
+	if v.outcome == ended && r.Method != http.MethodDelete && l.serverKnows(r, to) {
+		out.sendRejected(http.StatusNotFound)
+		return verdict{outcome: served}
 	}
 	return v
 }

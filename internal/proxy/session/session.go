@@ -38,6 +38,8 @@ type Options struct {
 	Recovery    Recovery
 	Max         int
 	IdleTimeout time.Duration
+	// Busy, if set, reports whether the server still works on a call whose client has hung up.
+	Busy func(serverID string) bool
 	// KeyDir holds the keys that the replicas share, one to a file. It may be empty at first.
 	KeyDir string
 	// Pod is the same for two proxies exactly if they stand, in turn, before one server.
@@ -69,9 +71,9 @@ type Layer struct {
 
 	mu      sync.Mutex
 	replica *replica
-	// changed is closed, and replaced, when what this replica says in a greeting has changed.
+	// changed is closed, and replaced, when this replica's status has changed.
 	changed   chan struct{}
-	announced greeting
+	announced status
 	watchers  map[netip.AddrPort]*watcher
 	// abandoned holds the server's IDs of sessions that it has yet to be told are over.
 	abandoned chan string
@@ -114,13 +116,8 @@ func (l *Layer) Run(ctx context.Context) {
 	}
 	for sleep(ctx, tickInterval) {
 		l.reloadKeys()
-		l.update(func(r *replica) {
-			now := time.Now()
-			r.age(now)
-			for _, h := range r.holdings(func(h *holding) bool { return r.hasExpired(h, now) }) {
-				l.end(h)
-			}
-		})
+		l.update(func(r *replica) { r.age(time.Now()) })
+		l.endIdle()
 	}
 }
 
@@ -139,8 +136,8 @@ func (l *Layer) announce() {
 	if len(l.replica.members) > len(l.watchers) {
 		nudge(l.newMembers)
 	}
-	if g := l.replica.greeting(); !g.equal(l.announced) {
-		l.announced = g
+	if current := l.replica.status(); !current.equal(l.announced) {
+		l.announced = current
 		close(l.changed)
 		l.changed = make(chan struct{})
 	}

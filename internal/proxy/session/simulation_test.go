@@ -63,6 +63,16 @@ func (s *simulation) pick(keep func(*node) bool) *node {
 	return nodes[s.random.IntN(len(nodes))]
 }
 
+func (s *simulation) dump() {
+	for _, n := range s.nodes {
+		s.t.Logf("%v: informed %v, leaving %v, up for %v", n.self, n.informed, n.leaving, s.now.Sub(n.started))
+		for _, address := range n.addresses(func(m *member) bool { return m.presence != gone }) {
+			m := n.members[address]
+			s.t.Logf("  %v: presence %v for %v, listed %v, vouched %v, disowned %v, run %x of %x", address, m.presence, s.now.Sub(m.since), m.listed, m.vouched, m.disowned, m.status.Run, m.runs)
+		}
+	}
+}
+
 func isStaying(n *node) bool { return !n.leaving }
 
 func (s *simulation) open() {
@@ -120,6 +130,7 @@ func (s *simulation) use(session *simulated) func(*node, *holding) {
 			s.t.Fatalf("a session moved from %v, which stays, to %v", before.self, at.self)
 		}
 		if s.lossless && (session.deleted || h.settings.LogLevel != session.level) {
+			s.dump()
 			s.t.Fatalf("a session has the level %q at %v, but its client left it at %q (deleted: %v)", h.settings.LogLevel, at.self, session.level, session.deleted)
 		}
 		session.owner, session.reached, session.level = at, true, strconv.Itoa(s.serial)
@@ -155,7 +166,7 @@ func (s *simulation) churn(remove func(*node)) {
 		s.runFor(s.upTo(400 * time.Millisecond))
 	}
 	// Once all is calm, a request that is routed and repeated as a client's would be gets through.
-	s.runFor(cacheLimit + 5*time.Second)
+	s.runFor(silenceLimit + 15*time.Second)
 	for _, session := range s.sessions {
 		session.reached = false
 	}
@@ -168,6 +179,7 @@ func (s *simulation) churn(remove func(*node)) {
 	}
 	for _, session := range s.sessions {
 		if !session.reached {
+			s.dump()
 			s.t.Fatalf("a session cannot be reached, although nothing has changed for a while; it is held by %v", s.holders(session))
 		}
 	}

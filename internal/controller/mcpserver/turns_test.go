@@ -1,0 +1,29 @@
+package mcpserver
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func TestATurnThatNeverEndsDoesNotHoldUpTheOthersForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broken, second, third := types.NamespacedName{Name: "broken"}, types.NamespacedName{Name: "second"}, types.NamespacedName{Name: "third"}
+		woken := make(chan types.NamespacedName, 2)
+		queue := newTurns(1, func(server types.NamespacedName) { woken <- server })
+		if !queue.take(broken, time.Minute) || queue.take(second, time.Hour) || queue.take(third, time.Hour) || queue.take(second, time.Hour) {
+			t.Fatal("the first to ask is not alone in having a turn")
+		}
+		began := time.Now()
+		if next := <-woken; next != second || time.Since(began) != time.Minute || !queue.take(second, time.Hour) {
+			t.Errorf("%s was woken after %v", next, time.Since(began))
+		}
+		queue.leave(second)
+		if next := <-woken; next != third || time.Since(began) != time.Minute {
+			t.Errorf("%s was woken after %v", next, time.Since(began))
+		}
+		queue.leave(third)
+	})
+}
