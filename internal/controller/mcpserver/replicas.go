@@ -67,17 +67,18 @@ func (r *reconciler) stageUpgrade(server *v1alpha1.MCPServer, facts render.Facts
 		return nil
 	}
 	key, image := client.ObjectKeyFromObject(server), live.Annotations[names.AnnotationProxyImage]
-	if image == r.Defaults.ProxyImage {
-		if hasRolledOut(live, current.wanted) {
-			r.upgrades.leave(key)
-		}
-		return nil
-	}
 	length := upgradeTurn
 	if current.ready == 0 {
 		length = brokenUpgradeTurn
 	}
-	if current.wanted == 0 || live.Annotations[names.AnnotationTemplateInputs] != inputs || r.upgrades.take(key, length) {
+	switch isCurrent := image == r.Defaults.ProxyImage; {
+	case current.wanted == 0 || isCurrent && hasRolledOut(live, current.wanted):
+		r.upgrades.leave(key)
+		return nil
+	case isCurrent || live.Annotations[names.AnnotationTemplateInputs] != inputs:
+		r.upgrades.withdraw(key)
+		return nil
+	case r.upgrades.take(key, length):
 		return nil
 	}
 
@@ -93,7 +94,7 @@ func (r *reconciler) stageUpgrade(server *v1alpha1.MCPServer, facts render.Facts
 
 func hasRolledOut(d *appsv1.Deployment, wanted int32) bool {
 	s := d.Status
-	return wanted == 0 || s.ObservedGeneration >= d.Generation && s.Replicas == wanted && s.UpdatedReplicas == wanted && s.AvailableReplicas == wanted
+	return s.ObservedGeneration >= d.Generation && s.Replicas == wanted && s.UpdatedReplicas == wanted && s.AvailableReplicas == wanted
 }
 
 // templateInputs digests what the user gave for the pod template.

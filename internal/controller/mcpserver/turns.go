@@ -42,11 +42,18 @@ func (t *turns) take(server types.NamespacedName, length time.Duration) bool {
 	return t.active[server] != nil
 }
 
-// leave ends the server's turn, or its wait.
-func (t *turns) leave(server types.NamespacedName) {
+// withdraw ends the server's wait, but not a turn that it has.
+func (t *turns) withdraw(server types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.waiting = slices.DeleteFunc(t.waiting, func(w waiter) bool { return w.server == server })
+}
+
+// leave ends the server's turn, or its wait.
+func (t *turns) leave(server types.NamespacedName) {
+	t.withdraw(server)
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	timer := t.active[server]
 	if timer == nil {
 		return
