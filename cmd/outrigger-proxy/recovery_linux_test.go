@@ -14,7 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-const recovered = `session_recoveries_total{result="recovered"}`
+const recovered = `session_recoveries_total{outcome="recovered"}`
 
 func TestRacingRequestsGiveAKilledOwnersSessionsOneOwnerEach(t *testing.T) {
 	f := newFleet(t, reinitialize)

@@ -146,7 +146,7 @@ func TestOnlyKeyHoldersArePeersAndOnlyIssuedIDsAreSessions(t *testing.T) {
 		want(t, b.call(id, "where"), "404")
 	}
 	for _, result := range []string{"served", "refused", "failed"} {
-		if n := b.metric(`forwards_total{result="` + result + `"}`); n != 0 {
+		if n := b.metric(`forwards_total{outcome="` + result + `"}`); n != 0 {
 			t.Errorf("%d forwards were %s", n, result)
 		}
 	}
