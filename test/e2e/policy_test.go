@@ -140,10 +140,16 @@ func TestTheSDKsOAuthClientGoesFromThe401ToAToolCall(t *testing.T) {
 	t.Cleanup(ingress.Close)
 	url = ingress.URL + service.Path
 
-	issuer := issuertest.Start(t, ns.pods("")[0].Status.HostIP)
-	ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: ca}, stringData: {ca.crt: %q}}", issuer.CABundle)
-	ns.apply(staffPolicy, fmt.Sprintf(`authentication: {oidc: [{name: corp, issuer: %q, audiences: [%q], caBundleSecret: {name: ca}}]},
-  tools: {rules: [{names: [header], require: {scopes: ["wiki:read"]}}]}`, issuer.URL, url))
+	// It also refuses an issuer at a private address. So the issuer is on loopback, and the pod fetches
+	// its keys from the node's address.
+	issuer := issuertest.Start(t, "127.0.0.1")
+	listener, err := net.Listen("tcp", net.JoinHostPort(ns.pods("")[0].Status.HostIP, "0"))
+	must(t, err)
+	keys := &httptest.Server{Listener: listener, Config: &http.Server{Handler: issuer.Config.Handler}}
+	keys.Start()
+	t.Cleanup(keys.Close)
+	ns.apply(staffPolicy, fmt.Sprintf(`authentication: {oidc: [{name: corp, issuer: %q, audiences: [%q], jwksURL: "%s/keys"}]},
+  tools: {rules: [{names: [header], require: {scopes: ["wiki:read"]}}]}`, issuer.URL, url, keys.URL))
 	ns.waitReady("wiki")
 
 	session := connectWith(t, &mcp.StreamableClientTransport{Endpoint: url, OAuthHandler: issuer.Login(issuer.Client().Transport)}, nil)

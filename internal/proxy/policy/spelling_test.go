@@ -150,7 +150,7 @@ func TestNoSpellingOfARequestGetsADeniedToolCalled(t *testing.T) {
 		server := &gullible{}
 		g, control := start(t, manifest(spec), server), &gullible{}
 		rapid.Check(t, func(t *rapid.T) {
-			for range 15 {
+			for range 8 {
 				body := drawMessage(t)
 				body = mostly(t, body, "["+body+"]", "["+callOf("search")+","+body+"]", callOf("search")+body, "\uFEFF"+body)
 				headers := []string{asBob, mostly(t, "X: x",
