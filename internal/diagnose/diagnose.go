@@ -34,7 +34,7 @@ func Pod(pod *corev1.Pod) (Finding, bool) {
 		if finding, found := blocked(container); found {
 			return finding, true
 		}
-		if finding, found := crashed(container, i < len(pod.Status.InitContainerStatuses)); found {
+		if finding, found := crashed(container, i < len(pod.Status.InitContainerStatuses)); found && !recovered(pod, container) {
 			return finding, true
 		}
 	}
@@ -57,6 +57,14 @@ func blocked(container corev1.ContainerStatus) (Finding, bool) {
 		return Finding{Cause: fmt.Sprintf("cannot create the container %q: %s", container.Name, waiting.Message)}, true
 	}
 	return Finding{}, false
+}
+
+// recovered reports whether a container's last exit is history, as after a reboot of its node: the
+// pod has been ready since, or it is the sidecar, which is unready whenever the server is.
+func recovered(pod *corev1.Pod, container corev1.ContainerStatus) bool {
+	running := container.State.Running
+	return running != nil &&
+		(container.Name == names.ProxyContainer || condition(pod, corev1.PodReady).LastTransitionTime.After(running.StartedAt.Time))
 }
 
 func crashed(container corev1.ContainerStatus, isInit bool) (Finding, bool) {

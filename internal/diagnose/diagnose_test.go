@@ -11,6 +11,7 @@ import (
 
 func TestAFaultKeepsItsWordingWhileTheKubeletRetries(t *testing.T) {
 	const exit = `{terminated: {exitCode: 2, message: "no token\n"}}`
+	const unreadySinceNoon = `conditions: [{type: Ready, status: "False", lastTransitionTime: "2026-01-01T12:00:00Z"}]`
 	for _, tc := range []struct {
 		want     diagnose.Finding
 		statuses []string
@@ -21,11 +22,13 @@ func TestAFaultKeepsItsWordingWhileTheKubeletRetries(t *testing.T) {
 			`{containerStatuses: [{ready: true, lastState: ` + exit + `}]}`,
 			`{initContainerStatuses: [{name: outrigger-copy, ready: true, state: {terminated: {exitCode: 0}}}]}`,
 			`{initContainerStatuses: [{name: outrigger-copy, state: {terminated: {exitCode: 0}}}]}`,
+			`{` + unreadySinceNoon + `, containerStatuses: [{state: {running: {startedAt: "2026-01-01T09:00:00Z"}}, lastState: ` + exit + `}]}`,
 		}},
 		{diagnose.Finding{Cause: `the container "a" exits with code 2`, Output: "no token"}, []string{
 			`{containerStatuses: [{name: a, state: ` + exit + `}]}`,
 			`{containerStatuses: [{name: a, state: {waiting: {reason: CrashLoopBackOff}}, lastState: ` + exit + `}]}`,
-			`{containerStatuses: [{name: a, state: {running: {}}, lastState: ` + exit + `}]}`,
+			`{` + unreadySinceNoon + `, containerStatuses: [{name: a, state: {running: {startedAt: "2026-01-01T12:00:00Z"}}, lastState: ` + exit + `}]}`,
+			`{initContainerStatuses: [{name: outrigger-proxy, state: {running: {}}, lastState: ` + exit + `}], containerStatuses: [{name: a, state: ` + exit + `}]}`,
 		}},
 		{diagnose.Finding{Cause: `cannot pull the image "a:1"; check its name and the pull secrets: denied`}, []string{
 			`{containerStatuses: [{image: "a:1", state: {waiting: {reason: ErrImagePull, message: denied}}}]}`,
