@@ -93,6 +93,16 @@ func TestOnlyAChangeOfContentRollsThePods(t *testing.T) {
 	}
 }
 
+func TestDeletingTheOnlyOptionalSecretRollsThePods(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.apply(credsSecret, "token", "revoked")
+	ns.applyServer("wiki", "source: {containerImage: {ref: wiki:1}}\nconfig: {port: 8080, envFrom: [{secretRef: {name: creds, optional: true}}]}")
+	before := get[appsv1.Deployment](ns, "wiki")
+	must(t, kube.Delete(t.Context(), &corev1.Secret{ObjectMeta: ns.meta("creds")}))
+	waitFor(ns, "wiki", "a new hash", func(d *appsv1.Deployment) bool { return configHash(d) != configHash(before) })
+}
+
 func TestTheConfigHashGivesNoSecretAway(t *testing.T) {
 	t.Parallel()
 	const value = "hunter2-do-not-show"

@@ -57,7 +57,7 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 		return nil
 	}
 	seen.check = result.Serving
-	if seen.check.Message, err = r.redact(ctx, server, seen.check.Message); err != nil {
+	if err := r.redact(ctx, server, quotes(&seen.check)...); err != nil {
 		return err
 	}
 
@@ -65,15 +65,22 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 		return nil
 	}
 	seen.poll = true
-	trouble, err := r.findTrouble(ctx, server, seen.workload, unready, result.Suspect)
-	if err == nil {
-		seen.trouble, err = r.redact(ctx, server, trouble)
+	if seen.trouble, err = r.findTrouble(ctx, server, seen.workload, unready, result.Suspect); err != nil {
+		return err
 	}
-	return err
+	return r.redact(ctx, server, &seen.trouble)
 }
 
-// listPods returns the newest pods first. Those of a workloadRef are not cached, and are read only
-// while some are missing.
+// quotes returns the free text that the server put in a check, having made it the check's own to change.
+func quotes(check *proxyconfig.Status) []*string {
+	if check.Server == nil {
+		return []*string{&check.Message}
+	}
+	check.Server = new(*check.Server)
+	return []*string{&check.Message, &check.Server.Instructions}
+}
+
+// listPods reads the pods of a workloadRef, which are not cached, only while some are missing.
 func (r *reconciler) listPods(ctx context.Context, server *v1alpha1.MCPServer, w workload) (ready, unready []*corev1.Pod, err error) {
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err != nil {
@@ -89,21 +96,32 @@ func (r *reconciler) listPods(ctx context.Context, server *v1alpha1.MCPServer, w
 	if err != nil {
 		return nil, nil, fmt.Errorf("list pods: %w", err)
 	}
-	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int {
+	ready, unready = splitPods(pods.Items, w)
+	return ready, unready, nil
+}
+
+// splitPods returns the newest pods first, and leaves out those that say nothing of the server's state.
+func splitPods(pods []corev1.Pod, w workload) (ready, unready []*corev1.Pod) {
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	for i := range pods.Items {
-		switch pod := &pods.Items[i]; {
+	for i := range pods {
+		pod := &pods[i]
+		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		switch {
 		case diagnose.IsReady(pod):
-			ready = append(ready, pod)
+			// The workload counts it a moment later. Waiting for that saves a write of the status.
+			if w.ready > 0 {
+				ready = append(ready, pod)
+			}
 		case pod.DeletionTimestamp != nil:
-		// An evicted pod lingers long after it was replaced.
-		case pod.Status.Phase == corev1.PodFailed && w.ready >= w.wanted:
+		// A pod that was evicted, or shut down with its node, lingers long after it was replaced.
+		case ended && (i > 0 || w.ready >= w.wanted):
 		default:
 			unready = append(unready, pod)
 		}
 	}
-	return ready, unready, nil
+	return ready, unready
 }
 
 // aim says what to check. A Service of the user's may lead past the proxy, so it is checked directly.

@@ -35,7 +35,8 @@ type digest struct {
 func (r *reconciler) checkReferences(ctx context.Context, server *v1alpha1.MCPServer, seen *observation) (string, error) {
 	var missing []string
 	sums := map[string][]byte{}
-	for _, ref := range render.References(&server.Spec) {
+	refs := render.References(&server.Spec)
+	for _, ref := range refs {
 		d, err := r.digest(ctx, ref.Kind, inNamespace(server, ref.Name))
 		if err != nil {
 			return "", fmt.Errorf("read %s %q: %w", ref.Kind, ref.Name, err)
@@ -49,7 +50,8 @@ func (r *reconciler) checkReferences(ctx context.Context, server *v1alpha1.MCPSe
 	if missing != nil {
 		return "", invalid("%s", strings.Join(missing, "; "))
 	}
-	if len(sums) == 0 || !restartsOnChange(server, seen) {
+	// Optional objects that are all absent have a hash too, so that deleting the last one rolls the pods.
+	if !slices.ContainsFunc(refs, func(ref render.Reference) bool { return ref.SeenByServer }) || !restartsOnChange(server, seen) {
 		return "", nil
 	}
 	// With the server's name in it, nobody can test a guess by making a server of their own.
@@ -126,9 +128,9 @@ func (r *reconciler) sum(content map[string][]byte) []byte {
 }
 
 // redact removes the content of the server's Secrets from text that the server wrote.
-func (r *reconciler) redact(ctx context.Context, server *v1alpha1.MCPServer, text string) (string, error) {
-	if text == "" {
-		return "", nil
+func (r *reconciler) redact(ctx context.Context, server *v1alpha1.MCPServer, texts ...*string) error {
+	if !slices.ContainsFunc(texts, func(text *string) bool { return *text != "" }) {
+		return nil
 	}
 	var values []string
 	read := map[string]bool{}
@@ -139,11 +141,14 @@ func (r *reconciler) redact(ctx context.Context, server *v1alpha1.MCPServer, tex
 		read[ref.Name] = true
 		var secret corev1.Secret
 		if err := r.live.Get(ctx, inNamespace(server, ref.Name), &secret); client.IgnoreNotFound(err) != nil {
-			return "", fmt.Errorf("read Secret %q: %w", ref.Name, err)
+			return fmt.Errorf("read Secret %q: %w", ref.Name, err)
 		}
 		for _, value := range secret.Data {
 			values = append(values, string(value))
 		}
 	}
-	return diagnose.Redact(text, values), nil
+	for _, text := range texts {
+		*text = diagnose.Redact(*text, values)
+	}
+	return nil
 }
