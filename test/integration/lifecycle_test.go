@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -248,4 +250,37 @@ func TestASpecThatTheAPIServerRefusesIsExplained(t *testing.T) {
 	if after := get[appsv1.Deployment](ns, "wiki"); after.ResourceVersion != before.ResourceVersion {
 		t.Error("the Deployment changed")
 	}
+}
+
+func TestARefusalByAnAdmissionPolicyClearsByItself(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.apply(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments]}]
+  validations: [{expression: "false", message: change freeze}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}`, ns.name)
+	probe, err := decode(fmt.Appendf(nil, ownWorkload, "Deployment", "probe"))
+	must(t, err)
+	probe[0].SetNamespace(ns.name)
+	eventually(t, "the policy to hold", func() error {
+		if kube.Create(t.Context(), probe[0].DeepCopy(), client.DryRunAll) == nil {
+			return errors.New("a Deployment is still admitted")
+		}
+		return nil
+	})
+
+	ns.applyServer("wiki", httpServer+"runtime: {replicas: 0}")
+	ns.waitCondition("wiki", "Ready", metav1.ConditionFalse, "the Deployment is not admitted", "change freeze")
+	must(t, kube.Delete(t.Context(), &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: ns.name}}))
+	ns.waitCondition("wiki", "Ready", metav1.ConditionTrue)
 }

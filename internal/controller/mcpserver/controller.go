@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -131,12 +132,20 @@ func applyProblem(err error, seen *observation) error {
 		return unavailable(clash.Kind, fmt.Sprintf("%v; remove it, or give this MCPServer another name", clash), nil)
 	case !errors.As(err, &refused) || apierrors.IsConflict(err) || isNamespaceTerminating(err):
 		return err
-	case apierrors.IsInvalid(err):
+	case apierrors.IsInvalid(err) && namesAField(err):
 		return invalid("the API server refuses the %s made from this spec: %v", refused.Kind, refused.Err)
-	case apierrors.IsForbidden(err) || apierrors.IsBadRequest(err):
+	case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err):
 		return unavailable(refused.Kind, fmt.Sprintf("the %s is not admitted: %v", refused.Kind, refused.Err), err)
 	}
 	return err
+}
+
+// namesAField tells the API server's own validation from an admission policy. That answers Invalid
+// too, but may change its mind while the spec stays the same.
+func namesAField(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && refusal.ErrStatus.Details != nil &&
+		slices.ContainsFunc(refusal.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
 // isNamespaceTerminating is true while a namespace's deletion has taken the children but not yet the server.
