@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
-	"github.com/outrigger-mcp/outrigger/internal/proxy/identity"
 )
 
 // serveSessionless serves a request that has no session, and may open one.
@@ -18,10 +17,11 @@ func (l *Layer) serveSessionless(w http.ResponseWriter, r *http.Request) verdict
 	if handshake, opens := handshakeOf(r); opens {
 		return l.open(w, r, handshake)
 	}
-	if identity.FromPeer(r.Context()) {
-		w = &replyWriter{ResponseWriter: w, accept: func(int, http.Header) bool { return true }}
-	}
-	l.backend.ServeHTTP(w, r)
+	l.backend.ServeHTTP(&replyWriter{ResponseWriter: w, accept: func(_ int, header http.Header) bool {
+		// Some servers put an ID on any reply, and some clients keep it. Unsealed, it would only get them 404.
+		delete(header, mcp.HeaderSessionID)
+		return true
+	}}, r)
 	return verdict{outcome: served}
 }
 

@@ -97,10 +97,11 @@ func (b *Bridge) servePost(w http.ResponseWriter, r *http.Request, payload *mcp.
 		}
 		stateless = stateless || version >= mcp.FirstStatelessVersion
 	}
+	inSession := r.Header.Get(mcp.HeaderSessionID) != ""
 	switch first, single := payload.Single(); {
-	case !stateless && single && first.IsRequest() && first.Method == mcp.MethodInitialize:
+	case !stateless && !inSession && single && first.IsRequest() && first.Method == mcp.MethodInitialize:
 		b.serveInitialize(w, r, first)
-	case stateless || r.Header.Get(mcp.HeaderSessionID) == "" && r.Header.Get(mcp.HeaderProtocolVersion) >= mcp.FirstStatelessVersion:
+	case stateless || !inSession && r.Header.Get(mcp.HeaderProtocolVersion) >= mcp.FirstStatelessVersion:
 		b.serveStateless(w, r, payload)
 	default:
 		b.serveSession(w, r)

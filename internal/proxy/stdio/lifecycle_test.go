@@ -69,6 +69,10 @@ func TestSessionsFollowTheTransportsRules(t *testing.T) {
 	c.send(http.MethodPost, "["+ping+"]").expect(400, "no batches")
 	c.send(http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"progress","_meta":{"progressToken":1}}}`,
 		"Accept", mcp.MediaJSON).expect(200, `"result"`)
+	c.request("1", mcp.MethodInitialize, `{"protocolVersion":"2025-11-25"}`).expect(200, "cannot be requested in a session")
+	if n := c.Sessions(); n != 1 {
+		t.Errorf("a second handshake in a session left %d sessions", n)
+	}
 	stream := c.send(http.MethodGet, "")
 	c.send(http.MethodDelete, "").expect(204, "")
 	stream.rest()
@@ -129,6 +133,28 @@ func TestASessionNeverExpiresDuringACall(t *testing.T) {
 	})
 	if !survives(orphanGrace/2) || survives(2*orphanGrace) {
 		t.Error("a call without a caller should keep the session for a while, and no longer")
+	}
+}
+
+func TestACallWhoseCallerHasLeftKeepsNoLongTextOfTheCallers(t *testing.T) {
+	c := start(t, Options{}, "plain").connect()
+	k, long := c.sessions[c.session].link, strings.Repeat("x", 100_000)
+	// The server answers only the second request.
+	r := c.send(http.MethodPost, `[{"jsonrpc":"2.0","id":"`+long+`","method":"`+long+`","params":{"_meta":{"progressToken":"`+long+`"}}},`+
+		`{"jsonrpc":"2.0","id":2,"method":"pid"}]`)
+	r.expect(200, `"id":2`)
+	r.hangUp()
+	kept := 0
+	eventually(t, "the caller has left", func() bool {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		for _, orphan := range k.orphans {
+			kept += len(orphan.clientID) + len(orphan.token) + len(orphan.method)
+		}
+		return len(k.orphans) > 0
+	})
+	if kept > 2*maxOrphanText {
+		t.Errorf("%d bytes are kept", kept)
 	}
 }
 

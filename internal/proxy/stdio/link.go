@@ -12,8 +12,12 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio/process"
 )
 
-// maxOrphans bounds the calls that are remembered after their callers have left.
-const maxOrphans = 1024
+const (
+	// maxOrphans bounds the calls that are remembered after their callers have left.
+	maxOrphans = 1024
+	// maxOrphanText bounds the ID and the method of each, which a client chooses.
+	maxOrphanText = 256
+)
 
 // router places what a process sends other than responses. The link's lock is held in both methods.
 type router interface {
@@ -178,7 +182,13 @@ func (k *link) orphan(c *call) {
 		}
 		delete(k.orphans, oldest)
 	}
-	c.orphanedAt = time.Now()
+	c.orphanedAt, c.token = time.Now(), nil
+	if len(c.clientID) > maxOrphanText {
+		c.clientID = mcp.Value("null")
+	}
+	if len(c.method) > maxOrphanText {
+		c.method = ""
+	}
 	k.orphans[c.id] = c
 }
 
