@@ -235,6 +235,17 @@ func TestPodsWithoutTheSidecarOrWithAnOlderOneAreReported(t *testing.T) {
 	ns.waitEvent("wiki", "Warning PullSecretMissing: the default image pull secret "+defaultPullSecret)
 }
 
+func TestPodsAreCountedPastOnePage(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	local := ns.applyWorkload("DaemonSet", "local", "", wantsProxy)
+	for range 101 {
+		must(t, kube.Create(t.Context(), ns.podOf(local, names.AnnotationInjectedImage+": previous")))
+	}
+	ns.applyWorkload("DaemonSet", "local", "", wantsProxy+", outrigger.dev/path: /v2")
+	ns.waitEvent("local", "Warning SidecarOutdated: 101 pod(s)")
+}
+
 func TestAnAgentThatStartedBeforeItsServerIsReported(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)

@@ -15,7 +15,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -174,15 +173,10 @@ func (r *reconciler) observe(ctx context.Context, w *Workload, requested []*inje
 	if len(requested) == 0 {
 		return nil, nil
 	}
-	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
+	warnings, err := r.podWarnings(ctx, w, requested)
 	if err != nil {
 		return nil, err
 	}
-	var pods corev1.PodList
-	if err := r.live.List(ctx, &pods, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
-		return nil, fmt.Errorf("list the pods: %w", err)
-	}
-	warnings := w.podWarnings(pods.Items, requested, r.Defaults.ProxyImage)
 	if !slices.Contains(requested, inject.Proxy) && !slices.Contains(requested, inject.Reshapr) {
 		return warnings, nil
 	}

@@ -2,16 +2,12 @@ package workload
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/outrigger-mcp/outrigger/internal/inject"
-	"github.com/outrigger-mcp/outrigger/internal/names"
 )
 
 // repeatAfter is shorter than the hour for which the API server keeps an event.
@@ -32,39 +28,6 @@ func (w *Workload) misplaced(requested []*inject.Injector) []warning {
 			warnings = append(warnings, warningf("AnnotationMisplaced",
 				"%s is on the %s alone, so its pods are not injected; put it in spec.template.metadata.annotations", injector.Annotation, w.Kind))
 		}
-	}
-	return warnings
-}
-
-// podWarnings compares the running pods with what they would get if they were created now.
-func (w *Workload) podWarnings(pods []corev1.Pod, requested []*inject.Injector, proxyImage string) []warning {
-	matching := func(match func(*corev1.Pod) bool) (found []string) {
-		for i := range pods {
-			if w.Runs(&pods[i]) && match(&pods[i]) {
-				found = append(found, pods[i].Name)
-			}
-		}
-		slices.Sort(found)
-		return found
-	}
-	restart := fmt.Sprintf("kubectl rollout restart %s/%s", strings.ToLower(w.Kind), w.Name)
-
-	var warnings []warning
-	for _, injector := range requested {
-		bare := matching(func(pod *corev1.Pod) bool { return injector.Requested(&pod.ObjectMeta) && !injector.Done(pod) })
-		if len(bare) > 0 {
-			warnings = append(warnings, warningf("PodsNotInjected",
-				"%d pod(s), such as %s, asked for %s injection but run without it; fix any %s on them, then run: %s",
-				len(bare), bare[0], injector.Name, names.AnnotationSkipReason, restart))
-		}
-	}
-	outdated := matching(func(pod *corev1.Pod) bool {
-		injected, ok := pod.Annotations[names.AnnotationInjectedImage]
-		return ok && injected != proxyImage
-	})
-	if len(outdated) > 0 {
-		warnings = append(warnings, warningf("SidecarOutdated",
-			"%d pod(s), such as %s, run another proxy than the operator's; to update them, run: %s", len(outdated), outdated[0], restart))
 	}
 	return warnings
 }
