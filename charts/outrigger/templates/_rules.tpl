@@ -32,8 +32,12 @@
   resources: [gateways]
   verbs: [get, list, watch]
 - apiGroups: [apps]
-  resources: [statefulsets, daemonsets, replicasets]
+  resources: [statefulsets, daemonsets]
   verbs: [get, list, watch]
+# A pod's ReplicaSet leads the webhook to its Deployment.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 - apiGroups: [""]
   resources: [pods, serviceaccounts]
   verbs: [get, list, watch]
