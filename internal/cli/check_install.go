@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	kubeversion "k8s.io/apimachinery/pkg/util/version"
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,7 @@ import (
 )
 
 const (
+	nameLabel        = "app.kubernetes.io/name"
 	oldestKubernetes = "1.30"
 	webhookSuffix    = ".inject.outrigger.dev"
 	installChart     = "install the Helm chart, as docs/install.md describes"
@@ -64,9 +66,12 @@ func (c *installCheck) definitions(ctx context.Context) (string, error) {
 
 func (c *installCheck) running(ctx context.Context) (string, error) {
 	var list appsv1.DeploymentList
-	if err := c.kube.List(ctx, &list, client.MatchingLabels(operator.PodLabels())); err != nil {
+	if err := c.kube.List(ctx, &list, client.MatchingLabels{nameLabel: operator.PodLabels()[nameLabel]}); err != nil {
 		return "", err
 	}
+	list.Items = slices.DeleteFunc(list.Items, func(d appsv1.Deployment) bool {
+		return !labels.SelectorFromSet(operator.PodLabels()).Matches(labels.Set(d.Spec.Template.Labels))
+	})
 	if len(list.Items) == 0 {
 		return "", broken(installChart, "no namespace has the operator's Deployment")
 	}

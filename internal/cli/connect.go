@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -70,6 +69,10 @@ func (a *app) printClientConfig(flags *pflag.FlagSet, name, client string) error
 	if err != nil {
 		return err
 	}
+	access, err := a.kubeconfig().ClientConfig()
+	if err != nil && !clientcmd.IsEmptyConfig(err) {
+		return fmt.Errorf("read the kubeconfig: %w", err)
+	}
 	args, env := []string{"connect", name, "--namespace=" + a.namespace()}, map[string]string{}
 	if config, _ := a.kubeconfig().RawConfig(); cmp.Or(a.overrides.CurrentContext, config.CurrentContext) != "" {
 		args = append(args, "--context="+cmp.Or(a.overrides.CurrentContext, config.CurrentContext))
@@ -98,10 +101,8 @@ func (a *app) printClientConfig(flags *pflag.FlagSet, name, client string) error
 		}
 		env[clientcmd.RecommendedConfigPathEnvVar] = strings.Join(list, string(filepath.ListSeparator))
 	}
-	if config, err := a.kubeconfig().ClientConfig(); err == nil && config.ExecProvider != nil {
-		if _, err := exec.LookPath(config.ExecProvider.Command); err == nil {
-			env["PATH"] = os.Getenv("PATH")
-		}
+	if access != nil && access.ExecProvider != nil {
+		env["PATH"] = os.Getenv("PATH")
 	}
 	if os.Getenv(envToken) != "" && env[envToken] == "" {
 		a.warn(errors.New("$" + envToken + " is not copied into the entry; add it to env there, or use --mcp-token-file"))

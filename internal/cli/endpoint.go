@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/outrigger-mcp/outrigger/internal/cli/cluster"
@@ -83,6 +84,9 @@ func (e *endpoint) RoundTrip(request *http.Request) (response *http.Response, er
 func (e *endpoint) cause(err error) error {
 	if failure := e.failure.Load(); err != nil && failure != nil && *failure != nil {
 		return *failure
+	}
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && !strings.HasPrefix(answer.Message, "rejected by transport") {
+		return answer
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		return request.Err

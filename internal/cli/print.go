@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,10 @@ func terminalWidth(w io.Writer) int {
 
 func paint(w io.Writer, colour, text string) string {
 	if colour == plain || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" || terminalWidth(w) == 0 {
+		return text
+	}
+	// The older console of Windows would show the codes.
+	if runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == "" && os.Getenv("TERM") == "" {
 		return text
 	}
 	return "\x1b[" + colour + "m" + text + "\x1b[0m"

@@ -63,7 +63,7 @@ each MCPServer and each annotated workload. A reference that is not in the input
 	}
 	output := addFormatFlag(cmd, formatYAML, formatYAML, formatJSON)
 	o := addOfflineFlags(cmd, "proxy-image", "proxy-image-pull-policy", "cluster-domain", "default-run-as-user",
-		"npm-image", "npm-registry", "pypi-image", "pypi-registry", "network-peers")
+		"npm-image", "npm-registry", "pypi-image", "pypi-registry", "network-peers", "tracing-env")
 	cmd.Flags().StringVar(&o.operator.Namespace, "operator-namespace", o.operator.Namespace, "The operator's namespace, which NetworkPolicies let in")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := a.load(cmd.Context(), o)
@@ -93,7 +93,7 @@ pass through. A pod that would be skipped is a warning, with the reason.`,
 		Args: takes(0, 0),
 	}
 	output := addFormatFlag(cmd, formatYAML, formatYAML, formatJSON)
-	o := addOfflineFlags(cmd, "proxy-image", "proxy-image-pull-policy", "cluster-domain", "reshapr-image")
+	o := addOfflineFlags(cmd, "proxy-image", "proxy-image-pull-policy", "cluster-domain", "reshapr-image", "tracing-env")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := a.load(cmd.Context(), o)
 		if err != nil {

@@ -129,7 +129,7 @@ func (l *launch) configure(server *local.Server) {
 
 func (a *app) serve(ctx context.Context, l *launch, listener net.Listener) error {
 	if _, err := exec.LookPath(l.command[0]); err != nil {
-		return fmt.Errorf("cannot run the server: %w; install it, or give its whole path", errors.Unwrap(err))
+		return fmt.Errorf("cannot run %s: %w; install it, or give its whole path", l.command[0], errors.Unwrap(err))
 	}
 	l.Logger, l.Stdio.Stderr, l.Policy.Audit = slog.New(slog.NewTextHandler(a.Err, nil)), a.Err, a.Out
 	if l.Upstream == "" {

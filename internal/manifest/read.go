@@ -163,6 +163,10 @@ func syntaxProblem(file string, err error) *Problem {
 	for symptom, fix := range advice {
 		if strings.Contains(message, symptom) {
 			message += "; " + fix
+			// The parser names no line for the first one, nor for bytes that are not text.
+			if !strings.Contains(fix, "UTF-8") {
+				line = max(line, 1)
+			}
 			break
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // leading are the keys that people write first.
-var leading = []string{"apiVersion", "kind", "metadata", "name", "namespace", "type", "source", "package", "image", "command", "port", "path"}
+var leading = []string{"apiVersion", "kind", "metadata", "name", "namespace", "type", "port", "path", "source", "package", "version", "command"}
 
 // WriteYAML writes the documents, with the order and the comments of the fields that were read.
 func WriteYAML(w io.Writer, documents []*Document) error {

@@ -30,8 +30,8 @@ spec:
   source:
     pypi:
       package: example-clock
-      bin: clock-server
       version: "2.0"
+      bin: clock-server
   config:
     env:
       - name: PRECISION

@@ -55,24 +55,24 @@ spec:
     containerImage:
       ref: registry.example.com/search:1
   config:
-    command:
-      - python
     port: 8000
     path: /rpc
+    command:
+      - python
     arguments:
       - main.py
     envFrom:
       - secretRef:
           name: search
     storage:
-      - source:
+      - path: /configmaps/stopwords
+        source:
           configMap:
             name: stopwords
-        path: /configmaps/stopwords
-      - source:
+      - path: /index
+        source:
           persistentVolumeClaim:
             claimName: index
-        path: /index
   runtime:
     replicas: 2
     resources:

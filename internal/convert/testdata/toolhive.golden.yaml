@@ -70,10 +70,10 @@ spec:
       - name: FASTMCP_PORT
         value: "9000"
     storage:
-      - source:
+      - path: /etc/rules
+        source:
           configMap:
             name: rules
-        path: /etc/rules
         permissions: ReadOnly
   policyRef:
     name: tickets

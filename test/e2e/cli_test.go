@@ -1,0 +1,152 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/outrigger-mcp/outrigger/internal/names"
+)
+
+const (
+	// builtCLI is where hack/e2e leaves the command.
+	builtCLI      = "../../bin/outrigger"
+	cliTestServer = `{source: {containerImage: {ref: "` + testServerImage + `"}}, config: {port: 8080%s}%s}`
+)
+
+// plugin is the command as `kubectl outrigger`, in the test's namespace.
+func (ns *namespace) plugin(args ...string) *exec.Cmd {
+	ns.t.Helper()
+	built, err := filepath.Abs(builtCLI)
+	must(ns.t, err)
+	dir := ns.t.TempDir()
+	must(ns.t, os.Symlink(built, filepath.Join(dir, "kubectl-outrigger")))
+	cmd := exec.CommandContext(ns.t.Context(), "kubectl", append(append([]string{"outrigger"}, args...), "-n", ns.name)...)
+	cmd.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"))
+	return cmd
+}
+
+// wantCLI waits until a command line ends with the status and prints all patterns.
+func (ns *namespace) wantCLI(line string, status int, patterns ...string) {
+	ns.t.Helper()
+	eventually(ns.t, "kubectl outrigger "+line, func() error {
+		cmd := ns.plugin(strings.Fields(line)...)
+		out, _ := cmd.CombinedOutput()
+		if got := cmd.ProcessState.ExitCode(); got != status {
+			return fmt.Errorf("exit status %d:\n%s", got, out)
+		}
+		for _, pattern := range patterns {
+			if !regexp.MustCompile("(?m)" + pattern).Match(out) {
+				return fmt.Errorf("no match for %s in:\n%s", pattern, out)
+			}
+		}
+		ns.t.Logf("$ kubectl outrigger %s\n%s", line, out)
+		return nil
+	})
+}
+
+func TestTheCLIShowsChecksAndCallsEveryKindOfServer(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.applyServer("wiki", cliTestServer, "", "")
+	ns.applyServer("bare", cliTestServer, ", path: /rpc, arguments: [--path=/rpc, --stateless]", ", proxy: {enabled: false}")
+	ns.applyServer("notes", "{source: {containerImage: {ref: %s}}, config: {command: [/testserver, --stdio]}}", testServerImage)
+	ns.applyApp("crm", 1, wantsProxy)
+
+	ns.wantCLI("check", 0, `✓ operator +outrigger-system/`, `✓ injection +a trial pod`)
+	for _, name := range []string{"wiki", "bare", "notes", "crm"} {
+		ns.wantCLI("check "+name+" --wait 3m", 0, `✓ mcp`, `✓ tools +testserver 1.0.0 lists \d+`)
+		ns.wantCLI("call "+name+" echo text=007", 0, `^007$`)
+	}
+	ns.wantCLI("status", 0, `^NAME +KIND +READY +STATUS`, `^wiki +MCPServer +1/1 +Ready +\d+ `, `^crm +Deployment +1/1 +Ready .*http://crm-mcp\.`)
+	ns.wantCLI("status wiki", 0, `^MCPServer/wiki +Ready`, `├─Condition/Verified +True`, `├─Deployment/wiki +1/1`, `│ └─Pod/wiki-\S+ +Ready`, `─Service/wiki `)
+	ns.wantCLI("status deploy/crm", 0, `─Pod/crm-\S+ +Ready`, `─Service/crm-mcp `)
+	ns.wantCLI("tools wiki", 0, `^echo +.*Returns text\.$`)
+	ns.wantCLI("call wiki read_file path=/missing", 1, `no such file`, `error: the tool read_file reported an error`)
+	ns.wantCLI("call wiki ehco", 1, `does not offer you "ehco": see kubectl outrigger tools wiki -n `+ns.name)
+	ns.wantCLI("call wiki sleep duration=1h --timeout 1s", 1, `did not answer within 1s`)
+}
+
+func TestCheckGivesTheFixForABrokenServer(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.applyServer("crashing", cliTestServer, ", arguments: [--crash=no-database]", "")
+	ns.applyServer("lost", cliTestServer, ", path: /wrong", "")
+	ns.applyServer("unguarded", cliTestServer, "", ", policyRef: {name: absent}, runtime: {replicas: 0}")
+	ns.applyApp("misled", 1, wantsProxy+", "+names.AnnotationPath+": /wrong")
+	ns.applyApp("skipped", 1, wantsProxy+", "+names.AnnotationPort+": nameless")
+
+	ns.wantCLI("check crashing", 1, `✗ pods +.*exits with code 1`, `no-database`, `^Fix: .*kubectl logs crashing-\S+ -c mcp-server -n `+ns.name)
+	ns.wantCLI("check lost", 1, `✗ .*/wrong.*spec.config.path`, `^Fix: .*kubectl edit mcpserver.outrigger.dev/lost`)
+	ns.wantCLI("check unguarded", 1, `✗ policy +MCPPolicy "absent"`, `^Fix: create it`)
+	ns.wantCLI("check misled", 1, `✓ pods`, `✗ mcp +.*/wrong`, `^Fix: set outrigger.dev/path`)
+	ns.wantCLI("check skipped", 1, `✗ pods +.*invalid-value`)
+	ns.wantCLI("tools crashing", 1, `no pod behind the Service "crashing" is ready; to see why, run: kubectl outrigger check crashing`)
+}
+
+func TestTheCLIBringsATokenToAGuardedServer(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.apply("{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {ada: key-of-ada}}")
+	ns.apply(staffPolicy, fmt.Sprintf(`authentication: {apiKeys: {secretName: keys}, serviceAccounts: {allow: [%s/default]}},
+  allowedHosts: [mcp.example.com], tools: {deny: [env]}`, ns.name))
+	ns.applyServer("wiki", guardedHTTP)
+	ns.waitCondition("wiki", "Ready", metav1.ConditionTrue)
+	file := filepath.Join(t.TempDir(), "token")
+	must(t, os.WriteFile(file, []byte("key-of-ada\r\n"), 0o600))
+
+	ns.wantCLI("tools wiki", 1, `wants a valid token; pass --mcp-token`)
+	ns.wantCLI("tools wiki --mcp-token wrong", 1, `refuses this one`)
+	ns.wantCLI("check wiki", 0, `✓ policy`, `- tools +not checked: the server wants a valid token`)
+	ns.wantCLI("check wiki --mcp-token wrong", 1, `✗ tools`)
+	ns.wantCLI("call wiki echo text=hi --mcp-token key-of-ada", 0, `^hi$`)
+	ns.wantCLI("call wiki echo text=hi --mcp-token-file "+file, 0, `^hi$`)
+	ns.wantCLI("call wiki echo text=hi --service-account default", 0, `^hi$`)
+	ns.wantCLI("call wiki env name=HOME --mcp-token key-of-ada", 1, `^error: the policy does not let this caller use the tool "env"; wiki does not offer you`)
+}
+
+func TestConnectOutlivesThePod(t *testing.T) {
+	t.Parallel()
+	for name, more := range map[string]string{"with the proxy": "", "without it": ", proxy: {enabled: false}"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ns := newNamespace(t)
+			ns.applyServer("wiki", cliTestServer, "", more)
+			ns.waitReady("wiki")
+
+			// A desktop client starts the printed entry with none of the shell's environment.
+			printed, err := ns.plugin("connect", "wiki", "--wait=3m", "--print-config").Output()
+			must(t, err)
+			var config struct {
+				MCPServers map[string]struct {
+					Command string
+					Args    []string
+					Env     map[string]string
+				}
+			}
+			must(t, json.Unmarshal(printed, &config))
+			entry := config.MCPServers["wiki"]
+			cmd := exec.Command(entry.Command, entry.Args...)
+			cmd.Env, cmd.Dir, cmd.Stderr = []string{"KUBECONFIG=" + entry.Env["KUBECONFIG"]}, "/", t.Output()
+			session, err := mcp.NewClient(&mcp.Implementation{Name: "desktop"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+			must(t, err)
+			defer func() { must(t, session.Close()) }()
+
+			before := whoami(t, session).Pod
+			ns.kubectl("delete", "pod", before)
+			if after := whoami(t, session).Pod; after == before {
+				t.Errorf("pod %s still answers", after)
+			}
+		})
+	}
+}
