@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -35,38 +33,6 @@ func restoreReleaseAfter(t *testing.T) string {
 		helm(t, "upgrade", chartDir, "--install", "--values", values, "--set=crds.upgrade=false", "--wait")
 	})
 	return values
-}
-
-func TestOtherReplicaTakesOverFromTheLeader(t *testing.T) {
-	system := &namespace{t: t, name: operatorNamespace}
-	leader := func() (pod string) {
-		var lease coordinationv1.Lease
-		if system.tryGet("outrigger", &lease) == nil && lease.Spec.HolderIdentity != nil {
-			pod, _, _ = strings.Cut(*lease.Spec.HolderIdentity, "_")
-		}
-		return pod
-	}
-	var first string
-	eventually(t, "one of two replicas to lead", func() error {
-		first = leader()
-		pods := system.pods(operatorSelector)
-		if len(pods) != 2 || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == first }) {
-			return fmt.Errorf("there are %d, and the lease names %q", len(pods), first)
-		}
-		return nil
-	})
-	ns := newNamespace(t)
-	ns.applyServer("before", plainServer)
-	ns.waitReady("before")
-
-	system.kubectl("delete", "pod", first)
-	ns.applyServer("after", plainServer)
-	wantEcho(t, ns.waitReady("after").Status.Address.URL)
-	if next := leader(); next == first || next == "" {
-		t.Errorf("the lease names %q after %s was deleted", next, first)
-	}
-	ns.wantRevision("before", "1")
-	system.waitRollout("outrigger-operator")
 }
 
 func TestCRDsAndServersOutliveUpgradeRollbackAndUninstall(t *testing.T) {

@@ -1,0 +1,248 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sys/unix"
+)
+
+// httpServer has the tools echo, and hang, which never answers. It keeps no connection open, so that
+// the proxy's idle pool is not taken for a leak.
+func httpServer(t *testing.T) (upstream string, server *mcp.Server) {
+	type arguments struct {
+		Text string `json:"text"`
+	}
+	server = mcp.NewServer(&mcp.Implementation{Name: "faults"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "echo"}, func(_ context.Context, _ *mcp.CallToolRequest, in arguments) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: in.Text}}}, nil, nil
+	})
+	mcp.AddTool(server, &mcp.Tool{Name: "hang"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ arguments) (*mcp.CallToolResult, any, error) {
+		select {
+		case <-ctx.Done():
+		case <-t.Context().Done():
+		}
+		return nil, nil, context.Canceled
+	})
+	web := httptest.NewUnstartedServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	web.Config.IdleTimeout = 2 * time.Second
+	web.Start()
+	t.Cleanup(web.Close)
+	return "--upstream=" + web.URL, server
+}
+
+func TestTenThousandAbandonedSessionsLeaveNothing(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, "--idle-timeout=2s", "--isolation=Shared", "--max-sessions=10000", "--", serverProgram, "--stdio")
+	p.wantEcho() // The shared process stays.
+	before := p.usage()
+	inParallel(t, 8, 10_000, func(int) error { _, err := p.open(); return err })
+	p.wantBackAt(before)
+}
+
+func TestAbandonedSessionsAreEndedAtAnHTTPServerToo(t *testing.T) {
+	t.Parallel()
+	upstream, server := httpServer(t)
+	p := startProxy(t, "--idle-timeout=2s", upstream)
+	before := p.usage()
+	inParallel(t, 8, 500, func(int) error { _, err := p.open(); return err })
+	p.wantBackAt(before)
+	eventually(t, "the server to have the check's session alone", func() error {
+		count := 0
+		for range server.Sessions() {
+			count++
+		}
+		if count > 1 {
+			return fmt.Errorf("it has %d", count)
+		}
+		return nil
+	})
+}
+
+func TestRandomKillsNeverCrossReplies(t *testing.T) {
+	t.Parallel()
+	for _, isolation := range []string{"PerSession", "Shared"} {
+		t.Run(isolation, func(t *testing.T) {
+			const clients, callsEach, killEvery = 8, 150, 100
+			p := startProxy(t, "--idle-timeout=2s", "--isolation="+isolation, "--", serverProgram, "--stdio")
+			p.wantEcho()
+			before := p.usage()
+			if isolation == "PerSession" {
+				before.processes = 0
+			}
+
+			var answered, failed atomic.Int32
+			inParallel(t, clients, clients, func(client int) error {
+				session, deadline := "", time.Now().Add(patience)
+				for done := 0; done < callsEach; {
+					if time.Now().After(deadline) {
+						return fmt.Errorf("client %d got only %d answers", client, done)
+					}
+					if session == "" {
+						session, _ = p.open() // A kill may hit the handshake.
+						continue
+					}
+					text := fmt.Sprintf("mark-%d-%d.", client, done)
+					r, err := p.post(t.Context(), session, toolCall("echo", "text", text))
+					switch {
+					case err != nil:
+						return err
+					case strings.Contains(r.body, text):
+						done++
+						if victims := p.children(); answered.Add(1)%killEvery == 0 && len(victims) > 0 {
+							_ = syscall.Kill(victims[rand.N(len(victims))], syscall.SIGKILL) // It may have just ended.
+						}
+					case strings.Contains(r.body, "mark-"):
+						return fmt.Errorf("the call %s got the reply %s", text, r.body)
+					default:
+						failed.Add(1)
+						session = ""
+					}
+				}
+				return nil
+			})
+			if t.Logf("%d calls were answered and %d failed", answered.Load(), failed.Load()); failed.Load() == 0 {
+				t.Error("no kill hit a session")
+			}
+			p.wantBackAt(before)
+		})
+	}
+}
+
+func TestClientsThatStallOrHangUpLeaveNothing(t *testing.T) {
+	t.Parallel()
+	upstream, _ := httpServer(t)
+	for name, args := range map[string][]string{"http": {upstream}, "stdio": {"--isolation=Shared", "--", serverProgram, "--stdio"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := startProxy(t, append([]string{"--idle-timeout=5s"}, args...)...)
+			p.wantEcho()
+			before := p.usage()
+			session := func() string {
+				id, err := p.open()
+				must(t, err)
+				return id
+			}
+			for range 20 {
+				stream := p.request(t.Context(), session(), nil)
+				stream.Method = http.MethodGet
+				for _, request := range []*http.Request{stream, p.request(t.Context(), session(), toolCall("echo", "text", strings.Repeat("x", 100<<10)))} {
+					conn := p.dial(request)
+					_, err := conn.Read(make([]byte, 1))
+					must(t, err)
+					must(t, conn.Close())
+				}
+			}
+
+			// These stay connected to the end of the test: one never finishes its request, one never begins.
+			for _, start := range []string{"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n{", ""} {
+				for range 10 {
+					conn, err := net.Dial("tcp", p.address)
+					must(t, err)
+					defer conn.Close()
+					_, err = io.WriteString(conn, start)
+					must(t, err)
+				}
+			}
+			p.wantEcho()
+			p.wantBackAt(before)
+		})
+	}
+}
+
+func TestAServerThatHangsHoldsNothingOnceItsCallersGiveUp(t *testing.T) {
+	t.Parallel()
+	giveUp := func(t *testing.T, p *proxy, tool string, afterOpening func()) {
+		sessions := make([]string, 6)
+		inParallel(t, len(sessions), len(sessions), func(i int) (err error) { sessions[i], err = p.open(); return err })
+		afterOpening()
+		inParallel(t, len(sessions), len(sessions), func(i int) error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			if r, err := p.post(ctx, sessions[i], toolCall(tool, "text", "")); err == nil {
+				return fmt.Errorf("a hung server answered %+v", r)
+			}
+			// A call outlives its connection, as the protocol asks, so a client that gives up says so.
+			_, err := p.post(t.Context(), sessions[i], strings.NewReader(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`))
+			return err
+		})
+	}
+	t.Run("http", func(t *testing.T) {
+		upstream, _ := httpServer(t)
+		p := startProxy(t, "--idle-timeout=5s", upstream)
+		before := p.usage()
+		giveUp(t, p, "hang", func() {})
+		p.wantBackAt(before)
+	})
+	t.Run("stdio", func(t *testing.T) {
+		p := startProxy(t, "--idle-timeout=10s", "--", serverProgram, "--stdio")
+		before := p.usage()
+		before.processes = 0
+		giveUp(t, p, "echo", func() {
+			for _, pid := range p.children() {
+				_ = syscall.Kill(pid, syscall.SIGSTOP) // The check's process may have just ended.
+			}
+		})
+		p.wantBackAt(before)
+	})
+}
+
+type repeated byte
+
+func (b repeated) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = byte(b)
+	}
+	return len(p), nil
+}
+
+func TestInputPastEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
+	t.Parallel()
+	const memoryCap, limit = 256 << 20, 32 << 20 // The sidecar's memory limit, and the default size of a message.
+	upstream, _ := httpServer(t)
+	p := startProxy(t, "--max-sessions=1", upstream)
+	must(t, unix.Prlimit(p.pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
+	session, err := p.open()
+	must(t, err)
+	wantRefusal := func(status int, cause string, body io.Reader) {
+		t.Helper()
+		if r, err := p.post(t.Context(), session, body); err != nil || r.status != status || !strings.Contains(r.body, cause) {
+			t.Errorf("got %d %.200s, %v; want %d with %q", r.status, r.body, err, status, cause)
+		}
+	}
+	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"`
+	wantRefusal(http.StatusRequestEntityTooLarge, fmt.Sprint(limit), io.LimitReader(repeated(' '), limit+1))
+	wantRefusal(http.StatusBadRequest, "nest", io.MultiReader(strings.NewReader(ping+`,"params":`), io.LimitReader(repeated('['), limit/2)))
+	wantRefusal(http.StatusRequestEntityTooLarge, "1024", strings.NewReader("["+strings.Repeat(ping+"},", 100_000)+ping+"}]"))
+	if _, err := p.open(); err == nil || !strings.Contains(err.Error(), "status:503") {
+		t.Errorf("a session past the cap: %v", err)
+	}
+	if r, err := p.post(t.Context(), strings.Repeat("x", 100<<10), strings.NewReader(ping+"}")); err != nil || r.status != http.StatusRequestHeaderFieldsTooLarge {
+		t.Errorf("a huge header: %+v, %v", r, err)
+	}
+
+	// Together these are many times the cap. The proxy may hang up before the client has read its refusal.
+	inParallel(t, 16, 16, func(int) error {
+		if r, err := p.post(t.Context(), session, io.LimitReader(repeated(' '), 4*memoryCap)); err == nil &&
+			r.status != http.StatusRequestEntityTooLarge && r.status != http.StatusServiceUnavailable {
+			return fmt.Errorf("got %+v", r)
+		}
+		return nil
+	})
+	if r, err := p.post(t.Context(), session, toolCall("echo", "text", "still here")); err != nil || !strings.Contains(r.body, "still here") {
+		t.Errorf("afterwards: %+v, %v", r, err)
+	}
+}

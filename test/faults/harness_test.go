@@ -1,0 +1,247 @@
+//go:build linux
+
+// Package faults treats the built proxy badly, on loopback, and checks that it returns to where it began.
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const patience = 2 * time.Minute
+
+var proxyProgram, serverProgram string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "outrigger-faults-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	// The race detector's own memory would hide what these tests measure.
+	build := exec.Command("go", "build", "-o", dir, "../../cmd/outrigger-proxy", "../images/testserver")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	code := 1
+	if build.Run() == nil {
+		proxyProgram, serverProgram = filepath.Join(dir, "outrigger-proxy"), filepath.Join(dir, "testserver")
+		code = m.Run()
+	}
+	_ = os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %s for %s: %v", patience, what, err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// inParallel calls do for each number below count, from several goroutines. Each stops at its first error.
+func inParallel(t *testing.T, workers, count int, do func(int) error) {
+	t.Helper()
+	failures := make([]error, workers)
+	var group sync.WaitGroup
+	for worker := range workers {
+		group.Go(func() {
+			for i := worker; i < count && failures[worker] == nil; i += workers {
+				failures[worker] = do(i)
+			}
+		})
+	}
+	group.Wait()
+	must(t, errors.Join(failures...))
+}
+
+type proxy struct {
+	t              *testing.T
+	pid            int
+	address, admin string
+	client         *http.Client
+}
+
+// startProxy waits until the proxy's server answers.
+func startProxy(t *testing.T, args ...string) *proxy {
+	t.Helper()
+	logPath := filepath.Join(t.TempDir(), "log")
+	logFile, err := os.Create(logPath)
+	must(t, err)
+	cmd := exec.Command(proxyProgram, append([]string{"--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0", "--drain-timeout=1s"}, args...)...)
+	cmd.Stderr = logFile
+	must(t, errors.Join(cmd.Start(), logFile.Close()))
+	t.Cleanup(func() {
+		if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil || t.Failed() {
+			logged, _ := os.ReadFile(logPath)
+			t.Errorf("the proxy ended with %v; its log ends:\n%s", err, logged[max(0, len(logged)-3000):])
+		}
+	})
+
+	p := &proxy{t: t, pid: cmd.Process.Pid, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}, Timeout: patience}}
+	listening := regexp.MustCompile(`"address":"([^"]+)".*"admin":"([^"]+)"`)
+	eventually(t, "the proxy to be ready", func() error {
+		logged, _ := os.ReadFile(logPath)
+		found := listening.FindSubmatch(logged)
+		if found == nil {
+			return errors.New("it does not listen")
+		}
+		p.address, p.admin = string(found[1]), string(found[2])
+		_, err := p.get("/readyz")
+		return err
+	})
+	return p
+}
+
+func (p *proxy) get(path string) (string, error) {
+	response, err := p.client.Get("http://" + p.admin + path)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, body)
+	}
+	return string(body), err
+}
+
+func (p *proxy) request(ctx context.Context, session string, body io.Reader) *http.Request {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+p.address+"/mcp", body)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	if session != "" {
+		request.Header.Set("Mcp-Session-Id", session)
+	}
+	return request
+}
+
+type reply struct {
+	status        int
+	session, body string
+}
+
+func (p *proxy) post(ctx context.Context, session string, body io.Reader) (reply, error) {
+	response, err := p.client.Do(p.request(ctx, session, body))
+	if err != nil {
+		return reply{}, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	return reply{response.StatusCode, response.Header.Get("Mcp-Session-Id"), string(text)}, err
+}
+
+func (p *proxy) open() (session string, err error) {
+	const initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"faults","version":"1"}}}`
+	r, err := p.post(p.t.Context(), "", strings.NewReader(initialize))
+	if err != nil || r.session == "" {
+		return "", fmt.Errorf("initialize: %+v, %w", r, err)
+	}
+	_, err = p.post(p.t.Context(), r.session, strings.NewReader(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	return r.session, err
+}
+
+// toolCall has the same ID for every caller, which is what a mix-up would need.
+func toolCall(tool, argument, value string) io.Reader {
+	call, _ := json.Marshal(map[string]any{
+		"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": map[string]any{"name": tool, "arguments": map[string]string{argument: value}},
+	})
+	return strings.NewReader(string(call))
+}
+
+func (p *proxy) wantEcho() {
+	p.t.Helper()
+	eventually(p.t, "a call to work", func() error {
+		session, err := p.open()
+		if err != nil {
+			return err
+		}
+		if r, err := p.post(p.t.Context(), session, toolCall("echo", "text", "still here")); err != nil || !strings.Contains(r.body, "still here") {
+			return fmt.Errorf("%+v, %w", r, err)
+		}
+		return nil
+	})
+}
+
+// dial writes the request by hand, for a client that then misbehaves.
+func (p *proxy) dial(request *http.Request) net.Conn {
+	p.t.Helper()
+	conn, err := net.Dial("tcp", p.address)
+	must(p.t, err)
+	p.t.Cleanup(func() { _ = conn.Close() })
+	must(p.t, request.Write(conn))
+	return conn
+}
+
+func (p *proxy) children() (pids []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p.pid))
+	for _, list := range lists {
+		content, _ := os.ReadFile(list)
+		for field := range strings.FieldsSeq(string(content)) {
+			pid, _ := strconv.Atoi(field)
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+type usage struct{ sessions, goroutines, files, processes, heapKiB int }
+
+func (p *proxy) usage() usage {
+	p.t.Helper()
+	p.client.CloseIdleConnections()
+	metrics, err := p.get("/metrics")
+	must(p.t, err)
+	value := func(name string) int {
+		found := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(metrics)
+		if found == nil {
+			p.t.Fatalf("there is no metric %s", name)
+		}
+		number, _ := strconv.ParseFloat(found[1], 64)
+		return int(number)
+	}
+	return usage{
+		value("outrigger_proxy_sessions"), value("go_goroutines"), value("process_open_fds"), len(p.children()), value("go_memstats_heap_alloc_bytes") >> 10,
+	}
+}
+
+// wantBackAt allows for the health check, which may be running, and for garbage that is not yet collected.
+// Each reading makes some garbage, so the collector does run.
+func (p *proxy) wantBackAt(before usage) {
+	p.t.Helper()
+	const checkGoroutines, checkFiles, garbageKiB = 4, 2, 2048
+	var now usage
+	eventually(p.t, fmt.Sprintf("the proxy to return to %+v", before), func() error {
+		now = p.usage()
+		if now.sessions > 0 || now.processes > before.processes || now.goroutines > before.goroutines+checkGoroutines ||
+			now.files > before.files+checkFiles || now.heapKiB > before.heapKiB+garbageKiB {
+			return fmt.Errorf("it is at %+v", now)
+		}
+		return nil
+	})
+	p.t.Logf("before: %+v, after: %+v", before, now)
+}
