@@ -63,7 +63,7 @@ func (s *EventParser) Feed(p []byte, emit func(Event) error) error {
 		}
 		s.afterCR = false
 		end := lineEnd(p)
-		if len(s.event.Fields)+len(s.event.Data)+len(s.line)+end-eventOverhead > s.MaxBytes {
+		if s.pending()+end-eventOverhead > s.MaxBytes {
 			return TooLarge(s.MaxBytes)
 		}
 		s.line = append(s.line, p[:end]...)
@@ -82,6 +82,9 @@ func (s *EventParser) Feed(p []byte, emit func(Event) error) error {
 	}
 	return nil
 }
+
+// pending measures the event that is not complete yet.
+func (s *EventParser) pending() int { return len(s.event.Fields) + len(s.event.Data) + len(s.line) }
 
 // TooLarge is the error for a message of more than limit bytes.
 func TooLarge(limit int) error {

@@ -2,12 +2,13 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
 )
 
-// ReplyHooks let middleware see and change the reply of the handler behind it. Either may be nil.
+// ReplyHooks let middleware see and change the reply of the handler behind it. Each may be nil.
 type ReplyHooks struct {
 	// Header runs once, before the status is sent, and may change the headers.
 	Header func(status int, h http.Header)
@@ -15,6 +16,9 @@ type ReplyHooks struct {
 	// place: m.Raw to keep it, or nil to drop it. It costs a parse, and holds a JSON reply back
 	// until Close.
 	Message func(m Message) Value
+	// Hold is told how many bytes are held back for Message, before they grow and after they have
+	// been sent. It may wait for room, which holds the handler up.
+	Hold func(size int) error
 }
 
 // ReplyWriter applies ReplyHooks to what a handler writes. With a Message hook it fails closed: a
@@ -83,16 +87,27 @@ func (w *ReplyWriter) Write(p []byte) (int, error) {
 		return w.ResponseWriter.Write(p)
 	case w.err != nil:
 	case w.mode == streaming:
-		w.err = w.events.Feed(p, w.writeEvent)
+		if w.hold(w.events.pending() + len(p)) {
+			w.err = w.events.Feed(p, w.writeEvent)
+			w.hold(w.events.pending())
+		}
 	case len(w.held)+len(p) > w.limits.MaxBytes:
 		w.held, w.err = nil, TooLarge(w.limits.MaxBytes)
-	default:
+	case w.hold(len(w.held) + len(p)):
 		w.held = append(w.held, p...)
 	}
 	if w.err != nil {
 		return 0, w.err
 	}
 	return len(p), nil
+}
+
+// hold reports whether the reply can go on.
+func (w *ReplyWriter) hold(size int) bool {
+	if w.hooks.Hold != nil {
+		w.err = cmp.Or(w.err, w.hooks.Hold(size))
+	}
+	return w.err == nil
 }
 
 // FlushError is what http.ResponseController calls to flush.
@@ -122,6 +137,7 @@ func (w *ReplyWriter) Close() error {
 		}
 	}
 	w.mode = passing
+	w.hold(0)
 	return w.err
 }
 

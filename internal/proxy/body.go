@@ -74,7 +74,7 @@ func readAll(w http.ResponseWriter, r *http.Request, limit int, taken *share) ([
 	for due := 0; ; {
 		if len(body) == cap(body) {
 			more := min(len(body), expected+1-len(body))
-			if err := taken.grow(r.Context(), more); err != nil {
+			if err := taken.grow(r.Context(), more, time.After(stallTimeout)); err != nil {
 				return nil, err
 			}
 			body, due = append(make([]byte, 0, len(body)+more), body...), 0

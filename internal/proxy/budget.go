@@ -22,14 +22,33 @@ type budget struct {
 
 func newBudget(size int) *budget { return &budget{free: size, repaid: make(chan struct{})} }
 
+// smallReply is the size up to which a reply that is held back needs no share, so that lists and
+// ordinary results never wait behind large ones.
+const smallReply = 256 << 10
+
+// holder returns the mcp.ReplyHooks.Hold of one reply. The call has run, so the reply waits for room
+// for as long as its client does.
+func (b *budget) holder(ctx context.Context) func(size int) error {
+	s := &share{budget: b}
+	return func(size int) error {
+		switch {
+		case size <= smallReply:
+			s.release()
+		case size > s.size:
+			return s.grow(ctx, size-s.size, nil)
+		}
+		return nil
+	}
+}
+
 // share is what one request has taken.
 type share struct {
 	budget *budget
 	size   int
 }
 
-func (s *share) grow(ctx context.Context, by int) error {
-	for timeout := time.After(stallTimeout); ; {
+func (s *share) grow(ctx context.Context, by int, timeout <-chan time.Time) error {
+	for {
 		retry := s.tryGrow(by)
 		if retry == nil {
 			return nil
@@ -67,7 +86,7 @@ func (s *share) release() {
 	b := s.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.free += s.size
+	b.free, s.size = b.free+s.size, 0
 	if b.overdrawer == s {
 		b.overdrawer = nil
 	}

@@ -41,7 +41,9 @@ func New(opts Options) (*Proxy, error) {
 	if err := p.chooseBackend(); err != nil {
 		return nil, err
 	}
-	p.policy, err = policy.New(policy.Options{Source: opts.Policy, Path: p.opts.Path, Limits: opts.Limits, Logger: opts.Logger}, p.metrics)
+	p.policy, err = policy.New(policy.Options{
+		Source: opts.Policy, Path: p.opts.Path, Limits: opts.Limits, Logger: opts.Logger, Holder: newBudget(opts.Limits.MaxBytes).holder,
+	}, p.metrics)
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 	"github.com/outrigger-mcp/outrigger/internal/proxy/session"
@@ -79,5 +84,48 @@ func TestOnlyAHandshakeHandsOutASessionID(t *testing.T) {
 	expect(t, resp, http.StatusBadRequest, "missing session ID")
 	if id := resp.Header.Get(mcp.HeaderSessionID); id != "" {
 		t.Errorf("the client got the server's own session ID %q, to which the proxy answers 404", id)
+	}
+}
+
+func TestRepliesThatAPolicyReadsHoldBoundedMemoryAndAllArrive(t *testing.T) {
+	const limit, clients, piece = 1 << 20, 12, 16 << 10
+	result := mcp.NewResult(mcp.Value("7"), mcp.Quote(strings.Repeat("x", limit-100)))
+	for mediaType, reply := range map[string][]byte{mcp.MediaJSON: result, mcp.MediaEvents: mcp.AppendEvent(nil, result)} {
+		opts := testOptions(t, "http://localhost:1")
+		opts.Limits.MaxBytes, opts.Policy.Manifest = limit, filepath.Join(t.TempDir(), "policy.yaml")
+		manifest := "{apiVersion: outrigger.dev/v1alpha1, kind: MCPPolicy, spec: {tools: {deny: [drop]}}}"
+		if err := os.WriteFile(opts.Policy.Manifest, []byte(manifest), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			var taken atomic.Int64
+			transport, _ := startInMemoryWith(t, opts, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.RawQuery == "small" {
+					mcp.WriteJSON(w, http.StatusOK, mcp.Value(resultBody))
+					return
+				}
+				w.Header().Set("Content-Type", mediaType)
+				for part := range slices.Chunk(reply, piece) {
+					n, _ := w.Write(part)
+					taken.Add(int64(n))
+				}
+			})
+			var callers sync.WaitGroup
+			read := make(chan struct{})
+			for range clients {
+				callers.Go(func() {
+					resp := send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody))
+					<-read
+					expect(t, resp, http.StatusOK, string(reply))
+				})
+			}
+			synctest.Wait()
+			if got, bound := taken.Load(), int64(2*limit+clients*smallReply); got > bound {
+				t.Errorf("%s: clients that do not read hold %d bytes, want at most %d", mediaType, got, bound)
+			}
+			expect(t, send(t, transport, http.MethodPost, "http://mcp/mcp?small", strings.NewReader(callBody)), http.StatusOK, resultBody)
+			close(read)
+			callers.Wait()
+		})
 	}
 }

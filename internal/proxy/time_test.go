@@ -48,7 +48,12 @@ func (b handlerBackend) ServeHTTP(w http.ResponseWriter, r *http.Request) { b.ha
 
 func startInMemory(t *testing.T, handler http.HandlerFunc) (transport *http.Transport, stop func()) {
 	t.Helper()
-	p, err := New(testOptions(t, "http://localhost:1"))
+	return startInMemoryWith(t, testOptions(t, "http://localhost:1"), handler)
+}
+
+func startInMemoryWith(t *testing.T, opts Options, handler http.HandlerFunc) (transport *http.Transport, stop func()) {
+	t.Helper()
+	p, err := New(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -168,7 +173,7 @@ func TestLargeUploadsTakeTurnsWithoutDeadlock(t *testing.T) {
 				taken := &share{budget: room}
 				defer taken.release()
 				for range 10 {
-					if err := taken.grow(t.Context(), 1); err != nil {
+					if err := taken.grow(t.Context(), 1, time.After(stallTimeout)); err != nil {
 						t.Error(err)
 					}
 					time.Sleep(time.Millisecond)

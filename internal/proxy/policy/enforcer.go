@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"maps"
@@ -26,6 +27,8 @@ type Options struct {
 	Path   string
 	Limits mcp.Limits
 	Logger *slog.Logger
+	// Holder, if set, gives each reply that is read its mcp.ReplyHooks.Hold.
+	Holder func(context.Context) func(size int) error
 }
 
 // Source says where a policy comes from, and where its audit lines go. At most one file is set.
@@ -135,13 +138,17 @@ func (e *Enforcer) serve(next http.Handler, w http.ResponseWriter, x *exchange) 
 	}
 	audited := x.policy.Audit.Enabled && x.hasCall()
 	if endless || audited || x.policy.mayChangeReply(payload) {
-		reply := mcp.InterceptReply(w, r, e.opts.Limits, mcp.ReplyHooks{Header: keepPrivate, Message: func(m mcp.Message) mcp.Value {
+		hooks := mcp.ReplyHooks{Header: keepPrivate, Message: func(m mcp.Message) mcp.Value {
 			if audited {
 				x.noteOutcome(m)
 			}
 			// A stream may outlive the version that admitted it.
 			return e.current.Load().filter(m, x.grant.Caller)
-		}})
+		}}
+		if e.opts.Holder != nil {
+			hooks.Hold = e.opts.Holder(ctx)
+		}
+		reply := mcp.InterceptReply(w, r, e.opts.Limits, hooks)
 		defer func() {
 			err := reply.Close()
 			if err != nil && ctx.Err() == nil {
