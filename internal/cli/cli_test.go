@@ -68,6 +68,8 @@ func TestCommandsThatNeedNoCluster(t *testing.T) {
 		"agent.yaml":         pod + "outrigger.dev/servers: wiki\n",
 		"unquoted.yaml":      pod + "outrigger.dev/inject: true\n",
 		"unguarded.yaml":     pod + "outrigger.dev/policy: staff\n",
+		"nameless.yaml":      "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: My App}\n",
+		"quoted.yaml":        "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - name: a\n    ports:\n    - containerPort: '80'\n",
 		"empty.yaml":         "# nothing\n",
 		"down":               kubeconfigFor("https://" + closed.Addr().String()),
 	})
@@ -92,6 +94,8 @@ func TestCommandsThatNeedNoCluster(t *testing.T) {
 		{"outrigger inject -f agent.yaml", 0, `skip-reason: .*server-not-found`, `^warning: agent.yaml:11: .*server-not-found`},
 		{"outrigger inject -f unquoted.yaml", 1, `^$`, `unquoted.yaml:1\d: .*annotations.*: must be text in quotes`},
 		{"outrigger inject -f unguarded.yaml", 1, `^$`, `would refuse the pod`},
+		{"outrigger inject -f nameless.yaml", 1, `^$`, `nameless.yaml:3: metadata.name: a lowercase`},
+		{"outrigger inject -f quoted.yaml", 1, `^$`, `quoted.yaml:7: .*containerPort: must be a whole number`},
 		{"outrigger convert -f old.yaml", 0, `^apiVersion: outrigger.dev/v1alpha1`, `^$`},
 		{"outrigger run -f all --listen 127.0.0.1:0", 1, `^$`, `only an npm or PyPI package`},
 		{"outrigger run -R -f all --listen 127.0.0.1:0", 1, `^$`, `name one of crm, wiki`},

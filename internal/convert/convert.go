@@ -73,7 +73,7 @@ func Convert(ctx context.Context, input []*manifest.Document, options Options) (
 	}
 	output = slices.DeleteFunc(output, func(d *manifest.Document) bool { return c.absorbed[d] })
 	for _, d := range output {
-		if group := d.GroupVersionKind().Group; group == groupLifecycle || group == groupToolHive {
+		if slices.Contains([]string{groupLifecycle, groupToolHive, groupKmcp}, d.GroupVersionKind().Group) {
 			c.notes = append(c.notes, d.Problemf("kind", "%s %q has no counterpart, and passes through unchanged", d.GetKind(), d.GetName()))
 		}
 	}

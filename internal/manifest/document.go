@@ -134,6 +134,10 @@ func step(node *yaml.Node, field string) (mark, next *yaml.Node, rest string) {
 		}
 		return nil, nil, ""
 	}
+	// The errors of a JSON decoder name no index.
+	if node.Kind == yaml.SequenceNode && len(node.Content) == 1 {
+		return node.Content[0], node.Content[0], field
+	}
 	for end := len(field); end > 0; end = strings.LastIndexAny(field[:end], ".[") {
 		if mark, next = member(node, field[:end]); mark != nil {
 			return mark, next, field[end:]

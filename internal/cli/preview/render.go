@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
@@ -97,6 +98,10 @@ func workloadOf(document *manifest.Document) (client.Object, error) {
 	}
 	if err := document.Decode(object); err != nil {
 		return nil, err
+	}
+	// Other names derive from it.
+	if faults := validation.IsDNS1123Subdomain(object.GetName()); len(faults) > 0 && object.GetGenerateName() == "" {
+		return nil, document.Problemf("metadata.name", "%s", faults[0])
 	}
 	return object, nil
 }

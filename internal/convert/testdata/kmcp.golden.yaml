@@ -3,6 +3,7 @@
 # in:1: CLOCK_API_KEY moved to Secret clock-env, which is in the output; keep that out of version control
 # in:32: spec.deployment.volumeMounts[1]: not carried over; config.storage mounts a whole configMap, secret, emptyDir, persistentVolumeClaim or projected volume
 # in:31: spec.deployment.volumes[1]: not carried over
+# in:35: kind: Agent "helper" has no counterpart, and passes through unchanged
 ---
 apiVersion: v1
 kind: ServiceAccount
