@@ -86,7 +86,7 @@ func (l *Layer) discover(ctx context.Context) {
 		case err != nil && !failing:
 			l.log.Warn("The replicas cannot be looked up; those already known stay in use", "error", err)
 		case err == nil && len(addresses) > 0:
-			l.update(func(r *replica) { r.listed(addresses, time.Now()) })
+			l.update(func(r *replica) { r.listed(addresses, why != Routine, time.Now()) })
 		}
 		failing = err != nil
 		select {

@@ -135,7 +135,7 @@ func (n *network) join() {
 		self := &node{replica: newReplica(address, n.random.Uint64(), 1000, 24*time.Hour, n.now)}
 		self.ready = true
 		n.nodes = append(n.nodes, self)
-		n.every(lookupInterval, self, func() { self.listed(n.cached, n.now) })
+		n.every(lookupInterval, self, func() { self.listed(n.cached, false, n.now) })
 		n.every(watchWait, self, func() {
 			self.age(n.now)
 			for _, peer := range self.addresses(func(m *member) bool { return m.presence != gone || m.listed }) {

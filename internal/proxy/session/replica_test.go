@@ -62,7 +62,7 @@ func TestAKeyIsUsedOnlyWhenEveryReplicaHasIt(t *testing.T) {
 
 func TestAFailureFromBeforeASignOfLifeIsNotBelieved(t *testing.T) {
 	r := testReplica()
-	r.listed([]netip.AddrPort{addressB}, epoch)
+	r.listed([]netip.AddrPort{addressB}, true, epoch)
 	news := r.news(addressB)
 	r.heard(greeting{Status: status{Address: addressB, Run: 2}}, epoch)
 	if r.failed(addressB, news, true, epoch); r.presence(addressB) != alive {
@@ -72,7 +72,7 @@ func TestAFailureFromBeforeASignOfLifeIsNotBelieved(t *testing.T) {
 
 func TestAnInformedReplicaPassesOnThoseThatItHasNotMetYet(t *testing.T) {
 	r, newcomer := testReplica(), newReplica(addressC, 3, 1, time.Hour, epoch)
-	r.listed([]netip.AddrPort{addressA, addressB}, epoch)
+	r.listed([]netip.AddrPort{addressA, addressB}, true, epoch)
 	if newcomer.heard(r.greeting(), epoch); !newcomer.informed || newcomer.presence(addressB) != untried {
 		t.Errorf("informed: %v; the third replica is %v", newcomer.informed, newcomer.presence(addressB))
 	}
@@ -80,10 +80,10 @@ func TestAnInformedReplicaPassesOnThoseThatItHasNotMetYet(t *testing.T) {
 
 func TestASilentReplicaIsGoneWhenDNSDropsIt(t *testing.T) {
 	r := testReplica(status{Address: addressB, Run: 2}, status{Address: addressC, Run: 3})
-	r.listed([]netip.AddrPort{addressA, addressB}, epoch)
+	r.listed([]netip.AddrPort{addressA, addressB}, true, epoch)
 	r.failed(addressB, r.news(addressB), false, epoch)
 	r.failed(addressC, r.news(addressC), false, epoch)
-	r.listed([]netip.AddrPort{addressA}, epoch)
+	r.listed([]netip.AddrPort{addressA}, true, epoch)
 	if r.presence(addressB) != gone || r.presence(addressC) != silent {
 		t.Errorf("the one that DNS dropped is %v, and the one that it has not named yet is %v", r.presence(addressB), r.presence(addressC))
 	}
@@ -92,11 +92,12 @@ func TestASilentReplicaIsGoneWhenDNSDropsIt(t *testing.T) {
 func TestNoSessionIsAdoptedWithAViewThatMayLackItsHolder(t *testing.T) {
 	r := testReplica()
 	r.informed = false
+	r.listed([]netip.AddrPort{addressA}, false, epoch) // an earlier pod may have had the address
 	c := r.beginClaim(numbered(1))
 	if v, _ := r.decide(c, epoch); v.outcome != undecided {
 		t.Errorf("before DNS has named this replica: %v", v)
 	}
-	r.listed([]netip.AddrPort{addressA}, epoch)
+	r.listed([]netip.AddrPort{addressA}, true, epoch)
 	if v, _ := r.decide(c, epoch); v.outcome != won {
 		t.Errorf("after: %v", v)
 	}

@@ -79,14 +79,17 @@ type roster struct {
 	members map[netip.AddrPort]*member
 	// informed means that this view has every replica that is older than this one: DNS has named this
 	// one, or an informed peer has shared its view. Of any two informed replicas, one knows the other.
-	informed bool
+	informed, wasUnlisted bool
 	// departures counts the members that have gone.
 	departures int
 }
 
-// listed takes in an answer of DNS.
-func (r *roster) listed(addresses []netip.AddrPort, now time.Time) {
-	r.informed = r.informed || slices.Contains(addresses, r.self)
+// listed takes in an answer of DNS. A cached one that has named this replica's address all along may
+// mean an earlier pod that had it.
+func (r *roster) listed(addresses []netip.AddrPort, fresh bool, now time.Time) {
+	named := slices.Contains(addresses, r.self)
+	r.wasUnlisted = r.wasUnlisted || !named
+	r.informed = r.informed || named && (fresh || r.wasUnlisted)
 	for _, address := range addresses {
 		if m := r.member(address, now); m != nil && !m.listed {
 			m.listed, m.vouched, m.disowned = true, true, false

@@ -110,6 +110,7 @@ func (s *simulation) request(session *simulated, at *node, served func(*node, *h
 		case won:
 			s.adoptions++
 			if holders := s.holders(session); len(holders) > 1 && s.cutOff == nil {
+				s.dump()
 				s.t.Fatalf("%v all hold one session", holders)
 			}
 			served(at, at.held[session.key])
