@@ -43,6 +43,16 @@ test: ## Run unit, chart and API-server tests. RACE=1 adds the race detector; PA
 e2e: ## Run the end-to-end tests on the built-in node, as root. RUN narrows them; KEEP=1 leaves the node up.
 	hack/e2e $(if $(RUN),-v -run '$(RUN)')
 
+BENCHMARKS = $(or $(firstword $(subst /, ,$(PART))),proxy operator)
+
+.PHONY: bench
+bench: ## Measure the proxy and the operator, on Linux. PART=proxy or PART=operator/webhook narrows it. See docs/performance.md.
+	@hack/tools $(if $(filter proxy,$(BENCHMARKS)),nginx) $(if $(filter operator,$(BENCHMARKS)),etcd kube-apiserver kubectl helm) >/dev/null
+	go build -o bin/ $(BENCHMARKS:%=./cmd/outrigger-%)
+	set -e; for name in $(BENCHMARKS); do \
+		KUBEBUILDER_ASSETS="$(TOOLS)" go run ./test/bench/$$name -only '$(word 2,$(subst /, ,$(PART)))' $(if $(ROUNDS),-rounds $(ROUNDS)); \
+	done
+
 .PHONY: cluster
 cluster: ## Leave the built-in node running with the chart installed, as root.
 	hack/deploy node

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bufio"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+// The server does as little as it can, so that the machine's time goes to the proxy. Both of its
+// tools return their argument text, followed by as much filler as the argument fill asks for.
+const (
+	toolEcho = "echo"
+	// toolEvents answers in an event stream.
+	toolEvents = "events"
+
+	sessionPrefix = "bench-"
+	maxFill       = 10 << 20
+)
+
+// filler is JSON text in lines of 64 bytes.
+var filler = sync.OnceValue(func() []byte { return []byte(strings.Repeat(strings.Repeat("x", 62)+`\n`, maxFill/64)) })
+
+func appendResult(dst, id, text []byte, fill int) []byte {
+	dst = append(append(dst, `{"jsonrpc":"2.0","id":`...), id...)
+	dst = append(append(dst, `,"result":{"content":[{"type":"text","text":"`...), text...)
+	if fill > 0 {
+		dst = append(dst, filler()[:fill]...)
+	}
+	return append(dst, `"}]}}`...)
+}
+
+// appendAnswer appends the response to the request m. The server calls itself name.
+func appendAnswer(dst []byte, m mcp.Message, name string) []byte {
+	var result string
+	switch m.Method {
+	case mcp.MethodCallTool:
+		arguments := m.Params.Get("arguments")
+		fill, _ := strconv.Atoi(string(arguments.Get("fill"))) // none means 0
+		return appendResult(dst, m.ID, []byte(arguments.Get("text").Text()), fill)
+	case mcp.MethodInitialize:
+		result = `{"protocolVersion":"` + mcp.LastSessionVersion + `","capabilities":{"tools":{}},"serverInfo":{"name":"` + name + `","version":"1"}}`
+	case mcp.MethodListTools:
+		result = `{"tools":[{"name":"` + toolEcho + `","inputSchema":{"type":"object"}},{"name":"` + toolEvents + `","inputSchema":{"type":"object"}}]}`
+	case mcp.MethodPing:
+		result = "{}"
+	default:
+		return append(dst, mcp.NewError(m.ID, mcp.CodeMethodNotFound, "unknown method")...)
+	}
+	return append(dst, mcp.NewResult(m.ID, mcp.Value(result))...)
+}
+
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// serveHTTP takes its name from the query, so that a client can tell which replica it has reached.
+func serveHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet {
+		mcp.SetEventHeaders(w.Header())
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		return
+	}
+	body, _ := io.ReadAll(r.Body) // half a body does not parse
+	messages, _, err := mcp.Parse(body, mcp.DefaultMaxNesting)
+	if err != nil || !messages[0].IsRequest() {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	m := messages[0]
+	switch {
+	case m.Method == mcp.MethodInitialize:
+		w.Header().Set(mcp.HeaderSessionID, sessionPrefix+rand.Text())
+	case m.Method == mcp.MethodCallTool && !strings.HasPrefix(r.Header.Get(mcp.HeaderSessionID), sessionPrefix):
+		mcp.WriteSessionNotFound(w)
+		return
+	}
+	reply := replyBuffers.Get().(*[]byte)
+	defer replyBuffers.Put(reply)
+	*reply = appendAnswer((*reply)[:0], m, "bench"+r.URL.RawQuery)
+	if m.Params.Get("name").Text() != toolEvents {
+		mcp.WriteJSON(w, http.StatusOK, *reply)
+		return
+	}
+	// As the SDKs do, it sends the event at once and then ends the stream.
+	mcp.SetEventHeaders(w.Header())
+	_, _ = w.Write(mcp.AppendEvent(nil, *reply))
+	_ = http.NewResponseController(w).Flush()
+}
+
+func serveStdio() error {
+	var reply []byte
+	lines := bufio.NewScanner(os.Stdin)
+	for lines.Scan() {
+		messages, _, err := mcp.Parse(lines.Bytes(), mcp.DefaultMaxNesting)
+		if err != nil {
+			return err
+		}
+		if messages[0].IsRequest() {
+			reply = append(appendAnswer(reply[:0], messages[0], "bench"), '\n')
+			if _, err := os.Stdout.Write(reply); err != nil {
+				return err
+			}
+		}
+	}
+	return lines.Err()
+}
