@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 	"github.com/outrigger-mcp/outrigger/internal/mcpcheck"
@@ -24,17 +23,18 @@ type Backend struct {
 	publicPath string
 	log        *slog.Logger
 
-	transport *http.Transport
+	transport *pool
 	endpoint  *speller
 	checker   *mcpcheck.Checker
 }
 
 // New returns the backend for the MCP endpoint at target, which the proxy serves at publicPath.
 func New(target *url.URL, publicPath string, log *slog.Logger) *Backend {
-	b := &Backend{url: target, host: target.Host, publicPath: publicPath, log: log, transport: newTransport()}
+	b := &Backend{url: target, host: target.Host, publicPath: publicPath, log: log}
+	b.transport = &pool{address: net.JoinHostPort(target.Hostname(), port(target)), general: newTransport()}
 	if IsLoopback(target.Hostname()) {
 		// Servers' guards against DNS rebinding expect a loopback name with a port.
-		b.host = net.JoinHostPort(target.Hostname(), port(target))
+		b.host = b.transport.address
 	}
 	b.endpoint = &speller{next: b.transport}
 	b.endpoint.path.Store(&target.Path)
@@ -50,7 +50,8 @@ func (b *Backend) Check(ctx context.Context) proxyconfig.Status { return b.check
 // Close ends the check's session and the idle connections.
 func (b *Backend) Close() {
 	b.checker.Close()
-	b.transport.CloseIdleConnections()
+	b.transport.closeIdle(0)
+	b.transport.general.CloseIdleConnections()
 }
 
 func (b *Backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -103,29 +104,4 @@ func (b *Backend) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	mcp.WriteError(w, r, http.StatusBadGateway, mcp.CodeInternal,
 		"the connection to the MCP server ended before its answer; the request may have run")
-}
-
-const relayBufferSize = 16 << 10
-
-var relayBuffers = sync.Pool{New: func() any { return new([relayBufferSize]byte) }}
-
-// Relay sends resp's status and body to w, and each piece of an event stream as soon as it arrives.
-// It returns an error only if reading the body fails.
-func Relay(w http.ResponseWriter, resp *http.Response) error {
-	stream := mcp.HasMediaType(resp.Header, mcp.MediaEvents)
-	w.WriteHeader(resp.StatusCode)
-	buffer := relayBuffers.Get().(*[relayBufferSize]byte)
-	defer relayBuffers.Put(buffer)
-	for {
-		if stream {
-			_ = http.NewResponseController(w).Flush() // a failure shows in the next write
-		}
-		n, err := resp.Body.Read(buffer[:])
-		if _, writeErr := w.Write(buffer[:n]); writeErr != nil || errors.Is(err, io.EOF) {
-			return nil // the reply is whole, or the client has gone
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
