@@ -47,12 +47,11 @@ func (o *Outline) Add(piece []byte) (rest []byte, whole bool) {
 	return nil, false
 }
 
-// plainPrefix measures some of the text that can neither end a string nor escape its end. It looks
-// only so far ahead, or text with many escapes would be searched again for each.
+// plainPrefix measures the text up to the next quote, less a backslash that escapes what follows.
 func plainPrefix(p []byte) int {
-	p, _, _ = bytes.Cut(p[:min(len(p), 256)], []byte(`"`))
-	p, _, _ = bytes.Cut(p, []byte(`\`))
-	return len(p)
+	p, _, _ = bytes.Cut(p, []byte(`"`))
+	backslashes := len(p) - len(bytes.TrimRight(p, `\`))
+	return len(p) - backslashes%2
 }
 
 func (o *Outline) isLongString() bool { return len(o.kept)-o.stringStart >= outlineStringBytes }

@@ -13,6 +13,7 @@ func FuzzOutline(f *testing.F) {
 		`{"jsonrpc":"2.0","id":1,"result":{"id":2,"text":"\\\"}"}}`,
 		`{"result":"` + strings.Repeat(`\"\\`, outlineBytes) + `","jsonrpc":"2.0","id":"x"}`,
 		`{"jsonrpc":"2.0","method":"a","params":[[{"id":1}],"]"]}`,
+		`{"result":{"a":"x\\\\","b":"\\\\\\\"\n}","c":"xxxxx\\\\\\\\"},"jsonrpc":"2.0","id":3}`,
 		`}}"` + strings.Repeat("x", 2*outlineBytes),
 	} {
 		f.Add([]byte(seed))
