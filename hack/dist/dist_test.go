@@ -67,13 +67,13 @@ func TestReleaseForThisMachine(t *testing.T) {
 	read := func(file string) []byte { return must(os.ReadFile(filepath.Join(dir, file))) }
 
 	t.Run("checksums cover every file", func(t *testing.T) {
-		var want string
+		var want []byte
 		for _, entry := range must(os.ReadDir(dir)) {
 			if entry.Name() != "checksums.txt" {
-				want += fmt.Sprintf("%x  %s\n", sha256.Sum256(read(entry.Name())), entry.Name())
+				want = fmt.Appendf(want, "%x  %s\n", sha256.Sum256(read(entry.Name())), entry.Name())
 			}
 		}
-		if got := string(read("checksums.txt")); got != want || strings.Count(got, "\n") != 4 {
+		if got := string(read("checksums.txt")); got != string(want) || strings.Count(got, "\n") != 4 {
 			t.Errorf("got\n%swant\n%s", got, want)
 		}
 	})
