@@ -117,7 +117,7 @@ type MCPServerSpec struct {
 	// +kubebuilder:validation:XValidation:rule=`self.all(k, !k.startsWith('outrigger.dev/'))`,message="keys under outrigger.dev/ are reserved: use another prefix"
 	ExtraLabels map[string]LabelValue `json:"extraLabels,omitempty"`
 
-	// extraAnnotations are added to the pods and to every object made for this server.
+	// extraAnnotations are added to the pods and to every object made for this server, but for its headless Service.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=64
 	// +kubebuilder:validation:XValidation:rule=`self.all(k, k.matches('^([A-Za-z0-9]([-A-Za-z0-9.]{0,251}[A-Za-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))`,message="each key must be an annotation key: an optional DNS prefix and '/', then up to 63 letters, digits, '-', '_' and '.'"

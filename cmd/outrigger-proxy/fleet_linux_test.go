@@ -189,7 +189,7 @@ func (f *fleet) newServer(name string) *sdk.Server {
 			switch params := req.GetParams().(type) {
 			case *sdk.InitializeParams:
 				f.note(name, method, params.ClientInfo.Name)
-			case *sdk.SetLoggingLevelParams:
+			case *sdk.SetLoggingLevelParams: //nolint:staticcheck // Revisions with sessions have it.
 				f.note(name, method, params.Level)
 			case *sdk.SubscribeParams:
 				f.note(name, method, params.URI)

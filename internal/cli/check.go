@@ -32,7 +32,7 @@ type step struct {
 }
 
 // finding is the outcome of a step.
-type finding struct { //nolint:errname // A step that passes has one too.
+type finding struct {
 	Name    string `json:"name"`
 	Result  string `json:"result"`
 	Message string `json:"message"`

@@ -1153,7 +1153,7 @@ spec:
                 additionalProperties:
                   type: string
                 description: extraAnnotations are added to the pods and to every object
-                  made for this server.
+                  made for this server, but for its headless Service.
                 maxProperties: 64
                 type: object
                 x-kubernetes-validations:

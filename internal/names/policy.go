@@ -13,7 +13,7 @@ const (
 // PolicyKey is the key of the Secret that PolicySecret names.
 const PolicyKey = "policy.json"
 
-// ConnectionAudienceKey, in a <name>-connection ConfigMap, is the audience that a ServiceAccount token needs.
+// ConnectionAudienceKey is the key of a <name>-connection ConfigMap with the audience that a ServiceAccount token needs.
 const ConnectionAudienceKey = "audience"
 
 // Policy is the value of LabelPolicy.

@@ -70,6 +70,8 @@ func sessionKeys(meta metav1.ObjectMeta) *corev1.Secret {
 }
 
 func peersService(meta metav1.ObjectMeta, pods map[string]string, port int32) *corev1.Service {
+	// Annotations for a Service, such as a public DNS name, are meant for the one that clients use.
+	meta.Annotations = nil
 	return &corev1.Service{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
 		ObjectMeta: meta,

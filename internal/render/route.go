@@ -49,7 +49,7 @@ func Route(server *v1alpha1.MCPServer, config *RouteConfig, facts Facts) *gatewa
 		parent.SectionName = new(gatewayv1.SectionName(config.Listener))
 	}
 	route := &gatewayv1.HTTPRoute{
-		TypeMeta:   metav1.TypeMeta{APIVersion: gatewayv1.SchemeGroupVersion.String(), Kind: "HTTPRoute"},
+		TypeMeta:   metav1.TypeMeta{APIVersion: gatewayv1.GroupVersion.String(), Kind: "HTTPRoute"},
 		ObjectMeta: r.meta(names.Server(server.Name)),
 		Spec: gatewayv1.HTTPRouteSpec{
 			CommonRouteSpec: gatewayv1.CommonRouteSpec{ParentRefs: []gatewayv1.ParentReference{parent}},

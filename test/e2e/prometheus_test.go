@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -90,7 +91,7 @@ func startPrometheus(t *testing.T, namespace string) (dashboard string) {
 	for decoder := kubeyaml.NewYAMLToJSONDecoder(strings.NewReader(rendered)); ; {
 		var object monitoringObject
 		err := decoder.Decode(&object)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		must(t, err)

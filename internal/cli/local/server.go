@@ -59,9 +59,12 @@ func (s *Server) WarnOfStorage() {
 func (s *Server) Environment() (map[string]string, error) {
 	env := map[string]string{}
 	for i, from := range s.Spec.Config.EnvFrom {
-		kind, name, optional := render.KindSecret, "", (*bool)(nil)
+		var (
+			kind, name string
+			optional   *bool
+		)
 		if from.SecretRef != nil {
-			name, optional = from.SecretRef.Name, from.SecretRef.Optional
+			kind, name, optional = render.KindSecret, from.SecretRef.Name, from.SecretRef.Optional
 		} else {
 			kind, name, optional = render.KindConfigMap, from.ConfigMapRef.Name, from.ConfigMapRef.Optional
 		}

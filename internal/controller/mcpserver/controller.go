@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -120,6 +121,8 @@ var keptFields = [][]string{
 	{"spec", "template", "metadata", "annotations", names.AnnotationConfigHash},
 }
 
+var failedWebhook = regexp.MustCompile(`failed calling webhook "[^"]*"`)
+
 // applyProblem turns the failures of an apply that the user can mend into a *problem.
 func applyProblem(err error, seen *observation) error {
 	var (
@@ -136,6 +139,9 @@ func applyProblem(err error, seen *observation) error {
 		return invalid("the API server refuses the %s made from this spec: %v", refused.Kind, refused.Err)
 	case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err):
 		return unavailable(refused.Kind, fmt.Sprintf("the %s is not admitted: %v", refused.Kind, refused.Err), err)
+	case failedWebhook.MatchString(err.Error()):
+		// The rest of the text varies, and each new message would be a status write and another pass.
+		return unavailable(refused.Kind, fmt.Sprintf("the %s is not admitted: %s", refused.Kind, failedWebhook.FindString(err.Error())), err)
 	}
 	return err
 }

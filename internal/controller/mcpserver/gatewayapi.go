@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/util/workqueue"
@@ -107,7 +108,7 @@ func (g *gatewayAPI) discover(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
 	var served metav1.APIResourceList
-	err := g.discovery.RESTClient().Get().AbsPath("/apis", gatewayv1.SchemeGroupVersion.String()).Do(ctx).Into(&served)
+	err := g.discovery.RESTClient().Get().AbsPath("/apis", gatewayv1.GroupVersion.String()).Do(ctx).Into(&served)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("cannot tell whether the Gateway API is installed: %w", err)
 	}
@@ -158,9 +159,9 @@ func serversWith(ctx context.Context, cache client.Reader, index, value string, 
 }
 
 func routeMetadata() *metav1.PartialObjectMetadata {
-	return apply.Metadata(gatewayv1.SchemeGroupVersion, "HTTPRoute")
+	return apply.Metadata(schema.GroupVersion(gatewayv1.GroupVersion), "HTTPRoute")
 }
 
 func gatewayMetadata() *metav1.PartialObjectMetadata {
-	return apply.Metadata(gatewayv1.SchemeGroupVersion, "Gateway")
+	return apply.Metadata(schema.GroupVersion(gatewayv1.GroupVersion), "Gateway")
 }

@@ -35,7 +35,7 @@ func (r *reconciler) unpublish(ctx context.Context, server *v1alpha1.MCPServer) 
 func (r *reconciler) publish(ctx context.Context, server *v1alpha1.MCPServer, facts render.Facts, seen *observation) error {
 	route := seen.route
 	if route == nil || route.unavailable != nil || route.refusal != nil {
-		return nil
+		return nil //nolint:nilerr // Those faults are told in the route's own condition.
 	}
 	err := route.routes.Sync(ctx, server, []apply.Child{{Object: render.Route(server, route.config, facts)}})
 	if _, clash := errors.AsType[*apply.ClashError](err); clash || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {

@@ -15,7 +15,7 @@ import (
 // content, the file is removed.
 func project(t *testing.T, dir, content string) {
 	t.Helper()
-	version, err := os.MkdirTemp(dir, "..version")
+	version, err := os.MkdirTemp(dir, "..version") //nolint:usetesting // It must lie in dir.
 	must(t, err)
 	if content != "" {
 		must(t, os.WriteFile(filepath.Join(version, "policy.json"), []byte(content), 0o600))

@@ -252,8 +252,6 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  annotations:
-    example.com/owner: The docs team
   labels:
     app.kubernetes.io/instance: mcp-9docs-v2-0be3b088
     app.kubernetes.io/managed-by: outrigger
