@@ -1,9 +1,12 @@
 package main
 
 import (
-	"errors"
-	"sync"
+	"cmp"
+	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/outrigger-mcp/outrigger/test/bench/measure"
 )
@@ -36,7 +39,9 @@ type run struct {
 
 func (r *run) stop() {
 	for _, c := range append(r.clients, r.listeners...) {
-		_ = c.Close()
+		if c != nil {
+			_ = c.Close()
+		}
 	}
 	r.subject.stop()
 }
@@ -60,53 +65,57 @@ func (r *run) connect() (err error) {
 		}
 		r.clients = append(r.clients, c)
 	}
-	before, err := r.cpuTime()
-	for err == nil && len(r.sessionIDs) < max(r.sessions, r.connections) {
-		err = r.openSession()
+	r.sessionIDs = make([]string, max(r.sessions, r.connections))
+	if r.streams {
+		r.listeners = make([]*client, len(r.sessionIDs))
 	}
-	after, cpuErr := r.cpuTime()
-	r.opening = after - before
-	return errors.Join(err, cpuErr)
+	r.opening, err = r.onEachConnection(func(c *client, first int) (err error) {
+		for i := first; err == nil && i < len(r.sessionIDs); i += r.connections {
+			err = r.openSession(c, i)
+		}
+		return err
+	})
+	return err
 }
 
-func (r *run) openSession() error {
-	session, server, err := r.clients[0].open()
-	if err != nil || r.owner != "" && server != r.owner {
-		return err // at worst, the proxy's limit of sessions ends the search
+func (r *run) openSession(c *client, i int) (err error) {
+	// At worst, the proxy's limit of sessions ends the search for the owner.
+	for server := ""; err == nil && !strings.HasPrefix(server, serverName+r.owner); {
+		r.sessionIDs[i], server, err = c.open()
 	}
-	r.sessionIDs = append(r.sessionIDs, session)
-	if !r.streams {
-		return nil
-	}
-	c, err := dial(&r.subject)
-	if err != nil {
+	if err != nil || !r.streams {
 		return err
 	}
-	r.listeners = append(r.listeners, c)
-	return c.listen(session)
+	if r.listeners[i], err = dial(&r.subject); err != nil {
+		return err
+	}
+	return r.listeners[i].listen(r.sessionIDs[i])
+}
+
+// onEachConnection runs work on all connections at once, and returns the CPU time that it cost the subject.
+func (r *run) onEachConnection(work func(c *client, index int) error) (time.Duration, error) {
+	before, err := r.cpuTime()
+	var group errgroup.Group
+	for i, c := range r.clients {
+		group.Go(func() error { return work(c, i) })
+	}
+	err = cmp.Or(group.Wait(), err)
+	after, cpuErr := r.cpuTime()
+	return after - before, cmp.Or(err, cpuErr)
 }
 
 // round has each connection make one call after another for the given time.
 func (r *run) round(length time.Duration) error {
-	before, err := r.cpuTime()
-	began, made := time.Now(), 0
-	var (
-		mu      sync.Mutex
-		clients sync.WaitGroup
-	)
-	for i, c := range r.clients {
-		clients.Go(func() {
-			latencies, failure := r.keepCalling(c, i, began.Add(length))
-			mu.Lock()
-			defer mu.Unlock()
-			r.latencies, made, err = append(r.latencies, latencies...), made+len(latencies), errors.Join(err, failure)
-		})
-	}
-	clients.Wait()
-	r.rate = append(r.rate, float64(made)/time.Since(began).Seconds())
-	after, cpuErr := r.cpuTime()
-	r.cpu = append(r.cpu, microseconds(after-before)/float64(made))
-	return errors.Join(err, cpuErr)
+	began, latencies := time.Now(), make([][]time.Duration, r.connections)
+	cpu, err := r.onEachConnection(func(c *client, i int) (err error) {
+		latencies[i], err = r.keepCalling(c, i, began.Add(length))
+		return err
+	})
+	made := slices.Concat(latencies...)
+	r.rate = append(r.rate, float64(len(made))/time.Since(began).Seconds())
+	r.cpu = append(r.cpu, microseconds(cpu)/float64(len(made)))
+	r.latencies = append(r.latencies, made...)
+	return err
 }
 
 func (r *run) keepCalling(c *client, session int, until time.Time) (latencies []time.Duration, err error) {

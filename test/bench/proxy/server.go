@@ -20,6 +20,7 @@ const (
 	// toolEvents answers in an event stream.
 	toolEvents = "events"
 
+	serverName    = "bench"
 	sessionPrefix = "bench-"
 	maxFill       = 10 << 20
 )
@@ -82,7 +83,7 @@ func serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	reply := replyBuffers.Get().(*[]byte)
 	defer replyBuffers.Put(reply)
-	*reply = appendAnswer((*reply)[:0], m, "bench"+r.URL.RawQuery)
+	*reply = appendAnswer((*reply)[:0], m, serverName+r.URL.RawQuery)
 	if m.Params.Get("name").Text() != toolEvents {
 		mcp.WriteJSON(w, http.StatusOK, *reply)
 		return
@@ -102,7 +103,7 @@ func serveStdio() error {
 			return err
 		}
 		if messages[0].IsRequest() {
-			reply = append(appendAnswer(reply[:0], messages[0], "bench"), '\n')
+			reply = append(appendAnswer(reply[:0], messages[0], serverName), '\n')
 			if _, err := os.Stdout.Write(reply); err != nil {
 				return err
 			}

@@ -19,7 +19,7 @@ type subject struct {
 	name, address, token string
 	// processes are those whose CPU time counts.
 	processes []*measure.Process
-	// owner, if set, names the server whose sessions alone are to be used.
+	// owner, if set, follows serverName in the name of the server whose sessions alone are to be used.
 	owner string
 }
 
@@ -119,7 +119,7 @@ func withPolicy(b *bench, s *subject) error {
 
 // forwarded is two replicas. Clients reach the one that does not hold their sessions.
 func forwarded(b *bench, s *subject) error {
-	s.name, s.owner = "HTTP, forwarded", "bench-far"
+	s.name, s.owner = "HTTP, forwarded", "-far"
 	keys, err := os.MkdirTemp(b.dir, "keys")
 	if err != nil {
 		return err
