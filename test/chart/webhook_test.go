@@ -76,7 +76,7 @@ func TestWebhooksSeeOnlyWatchedNamespacesAndNeverTheOperators(t *testing.T) {
 func TestTheOperatorMayPatchOnlyItsOwnWebhooks(t *testing.T) {
 	var got []rbacv1.PolicyRule
 	for _, role := range render[rbacv1.ClusterRole](t, "ClusterRole", "") {
-		got = append(got, slices.DeleteFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] != admissionv1.GroupName })...)
+		got = append(got, slices.DeleteFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return !slices.Contains(r.APIGroups, admissionv1.GroupName) })...)
 	}
 	want := []rbacv1.PolicyRule{{
 		APIGroups: []string{admissionv1.GroupName}, Resources: []string{"mutatingwebhookconfigurations"},
