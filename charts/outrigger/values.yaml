@@ -32,7 +32,7 @@ operator:
   env: []
   resources:
     requests: {cpu: 20m, memory: 64Mi}
-    limits: {memory: 256Mi}
+    limits: {memory: 512Mi}
   podLabels: {}
   podAnnotations: {}
   # No user ID is set, so that a platform may assign one. The image's own is 65532.

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -44,14 +45,14 @@ func (o *InjectionOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.ExternalCertificate, "webhook-external-certificate", false, "only read the certificate's Secret, which something else writes")
 }
 
-func setUpInjection(mgr manager.Manager, o Options, applier *apply.Applier) error {
+func setUpInjection(ctx context.Context, mgr manager.Manager, o Options, applier *apply.Applier) error {
 	for _, name := range o.Injection.Injectors {
 		if !slices.Contains(inject.Names(), name) {
 			return fmt.Errorf("--injectors has %q; the injectors are %s", name, strings.Join(inject.Names(), ", "))
 		}
 	}
 	injectors := slices.DeleteFunc(inject.All(), func(i *inject.Injector) bool { return !slices.Contains(o.Injection.Injectors, i.Name) })
-	if err := workload.Setup(mgr, workload.Options{Injectors: injectors, Defaults: o.Defaults, Applier: applier}); err != nil {
+	if err := workload.Setup(ctx, mgr, workload.Options{Injectors: injectors, Defaults: o.Defaults, Applier: applier}); err != nil {
 		return fmt.Errorf("set up the workload controller: %w", err)
 	}
 	if o.Injection.WebhookName == "" {

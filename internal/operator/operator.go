@@ -60,7 +60,7 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	if err := policy.Setup(ctx, mgr, applier); err != nil {
 		return fmt.Errorf("set up the MCPPolicy controller: %w", err)
 	}
-	if err := setUpInjection(mgr, o, applier); err != nil {
+	if err := setUpInjection(ctx, mgr, o, applier); err != nil {
 		return err
 	}
 	if err := mgr.Add(conditionCollector{mgr.GetCache()}); err != nil {

@@ -60,8 +60,11 @@ type reconciler struct {
 }
 
 // Setup adds a controller for each kind of workload.
-func Setup(mgr manager.Manager, options Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}} {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, kind, concernsIndex, concerns); err != nil {
+			return err
+		}
 		r := &reconciler{
 			Options:  options,
 			kind:     kind,

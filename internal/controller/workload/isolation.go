@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/outrigger-mcp/outrigger/internal/inject"
 	"github.com/outrigger-mcp/outrigger/internal/names"
@@ -36,11 +35,6 @@ func (w *Workload) isolation(requested []*inject.Injector, defaults render.Defau
 func (w *Workload) needsClosedPort() bool {
 	policy, _ := w.policy()
 	return policy != "" || w.isolate() == "true"
-}
-
-// mayBeExposedBy finds the workloads for which a Service's change may matter. Its selector is not cached.
-func (r *reconciler) mayBeExposedBy(ctx context.Context, service client.Object) []reconcile.Request {
-	return r.workloadsIn(ctx, service.GetNamespace(), (*Workload).needsClosedPort)
 }
 
 // exposure warns of the ways in which a client can reach the server without its proxy.

@@ -5,12 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
@@ -50,41 +45,4 @@ func (r *reconciler) lookUpPolicy(ctx context.Context, w *Workload) ([]warning, 
 		return []warning{warningf("PolicyUnavailable", "%.250s", problem)}, nil
 	}
 	return nil, nil
-}
-
-// usersOf finds the workloads of this reconciler's kind that name a policy.
-func (r *reconciler) usersOf(ctx context.Context, policy client.Object) []reconcile.Request {
-	return r.workloadsIn(ctx, policy.GetNamespace(), func(w *Workload) bool {
-		name, _ := w.policy()
-		return name == policy.GetName()
-	})
-}
-
-func (r *reconciler) workloadsIn(ctx context.Context, namespace string, match func(*Workload) bool) (requests []reconcile.Request) {
-	list := r.newList()
-	err := r.cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
-	if err == nil {
-		err = meta.EachListItem(list, func(item runtime.Object) error {
-			object, _ := item.(client.Object)
-			if match(From(object)) {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)})
-			}
-			return nil
-		})
-	}
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the workloads that an event concerns", "namespace", namespace)
-	}
-	return requests
-}
-
-func (r *reconciler) newList() client.ObjectList {
-	switch r.kind.(type) {
-	case *appsv1.StatefulSet:
-		return &appsv1.StatefulSetList{}
-	case *appsv1.DaemonSet:
-		return &appsv1.DaemonSetList{}
-	default:
-		return &appsv1.DeploymentList{}
-	}
 }
