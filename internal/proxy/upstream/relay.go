@@ -39,7 +39,7 @@ func Relay(w http.ResponseWriter, resp *http.Response) error {
 		_, writeErr := w.Write((*buffer)[:n])
 		buffers.Put(buffer)
 		if writeErr != nil || errors.Is(err, io.EOF) {
-			return nil // the reply is whole, or the client has gone
+			return nil //nolint:nilerr // The reply is whole, or the client has gone.
 		}
 		if err != nil {
 			return err
