@@ -73,19 +73,20 @@ const (
 
 func TestAccessControlIsDroppedOnlyOnRequest(t *testing.T) {
 	for field, text := range map[string]string{
-		"spec.oidcConfigRef":         toolHive + "oidcConfigRef: {name: elsewhere, audience: a}",
-		"spec.oidcConfig":            toolHive + "oidcConfig: {type: configMap, configMap: {name: login}}",
-		"spec.toolConfigRef":         toolHive + "toolConfigRef: {name: elsewhere}",
-		"spec.tools":                 toolHive + `tools: ["read*"]`,
-		"spec.authzConfig":           toolHive + "authzConfig: {type: inline}",
-		"spec.authzConfigRef":        toolHive + "authzConfigRef: {name: a}",
-		"spec.authServerRef":         toolHive + "authServerRef: {name: a}",
-		"spec.externalAuthConfigRef": toolHive + "externalAuthConfigRef: {name: a}",
-		"spec.webhookConfigRef":      toolHive + "webhookConfigRef: {name: a}",
-		"spec.permissionProfile":     toolHive + "permissionProfile: {type: builtin, name: none}",
-		"spec.authentication":        lifecycle + "authentication: {issuer: a}\n  config: {port: 80}",
-		"spec.authn":                 kmcp + "authn: {jwt: {issuer: a}}\n  deployment: {image: a}",
-		"spec.deployment.sidecars":   kmcp + "deployment: {image: a, sidecars: [{name: login}]}",
+		"spec.oidcConfigRef":                      toolHive + "oidcConfigRef: {name: elsewhere, audience: a}",
+		"spec.oidcConfig":                         toolHive + "oidcConfig: {type: configMap, configMap: {name: login}}",
+		"spec.toolConfigRef":                      toolHive + "toolConfigRef: {name: elsewhere}",
+		"spec.tools":                              toolHive + `tools: ["read*"]`,
+		"spec.authzConfig":                        toolHive + "authzConfig: {type: inline}",
+		"spec.authzConfigRef":                     toolHive + "authzConfigRef: {name: a}",
+		"spec.authServerRef":                      toolHive + "authServerRef: {name: a}",
+		"spec.externalAuthConfigRef":              toolHive + "externalAuthConfigRef: {name: a}",
+		"spec.webhookConfigRef":                   toolHive + "webhookConfigRef: {name: a}",
+		"spec.permissionProfile":                  toolHive + "permissionProfile: {type: builtin, name: none}",
+		"spec.podTemplateSpec.spec.containers[0]": toolHive + "podTemplateSpec: {spec: {containers: [{name: login}]}}",
+		"spec.authentication":                     lifecycle + "authentication: {issuer: a}\n  config: {port: 80}",
+		"spec.authn":                              kmcp + "authn: {jwt: {issuer: a}}\n  deployment: {image: a}",
+		"spec.deployment.sidecars":                kmcp + "deployment: {image: a, sidecars: [{name: login}]}",
 	} {
 		t.Run(field, func(t *testing.T) {
 			if _, err := run(t, text, false); err == nil || !strings.Contains(err.Error(), "in:6: "+field+": this access control") {
@@ -127,6 +128,24 @@ func TestSecretsMoveAndSettingsStay(t *testing.T) {
 		out, err := run(t, kmcp+"deployment:\n    image: a\n    env:\n      "+variable, false)
 		if err != nil || strings.Contains(out, "kind: Secret") != moves {
 			t.Errorf("%s: want moved=%t, got %v\n%s", variable, moves, err, out)
+		}
+	}
+}
+
+func TestDesktopEntriesKeepTheirMeaning(t *testing.T) {
+	for entry, inOrder := range map[string][]string{
+		`"command": "docker", "args": ["run", "--rm", "-ti", "wiki:1"]`:                                {"ref: wiki:1"},
+		`"command": "uvx", "args": ["-p", "cpython@3.12", "wiki"]`:                                     {"ref: uv", "cpython@3.12"},
+		`"command": "npx", "args": ["wiki@1.0.0"], "env": {"A": "Bearer ${TOKEN}", "B": "x-${TOKEN}"}`: {"name: TOKEN", "name: A", "name: B"},
+	} {
+		out, err := run(t, `{"mcpServers": {"wiki": {`+entry+`}}}`, false)
+		rest := out
+		for _, want := range inOrder {
+			var found bool
+			if _, rest, found = strings.Cut(rest, want); !found {
+				t.Errorf("%s: want %q in this order, got %v\n%s", entry, inOrder, err, out)
+				break
+			}
 		}
 	}
 }

@@ -22,14 +22,16 @@ func programName(command string) string {
 func (s *server) launchPackage(at field, command string, arguments []string) bool {
 	program := programName(command)
 	source, exact, image, example := "npm", exactNPM, at.Defaults.NPM.Image, "NAME@1.2.3"
+	packageOptions := []string{"--package", "-p"}
 	switch program {
 	case "npx":
 	case "uvx":
+		packageOptions = []string{"--from"}
 		source, exact, image, example = "pypi", exactPyPI, at.Defaults.PyPI.Image, "NAME==1.2.3"
 	default:
 		return false
 	}
-	requirement, bin, rest := splitLauncher(arguments)
+	requirement, bin, rest := splitLauncher(arguments, packageOptions)
 	if match := exact.FindStringSubmatch(requirement); match != nil {
 		s.spec.set("source."+source, object{"package": match[1], "version": match[2]})
 		s.spec.set("source."+source+".bin", bin)
@@ -47,7 +49,7 @@ func (s *server) launchPackage(at field, command string, arguments []string) boo
 
 // splitLauncher finds the package among a launcher's arguments. It finds none behind an option that
 // a source cannot express.
-func splitLauncher(arguments []string) (requirement, bin string, rest []string) {
+func splitLauncher(arguments, packageOptions []string) (requirement, bin string, rest []string) {
 	for i := 0; i < len(arguments); i++ {
 		option, value, hasValue := strings.Cut(arguments[i], "=")
 		switch {
@@ -56,7 +58,7 @@ func splitLauncher(arguments []string) (requirement, bin string, rest []string) 
 		case !strings.HasPrefix(option, "-"):
 			return requirement, arguments[i], arguments[i+1:]
 		case slices.Contains([]string{"-y", "--yes", "-q", "--quiet", "--"}, option):
-		case requirement != "" || option != "--package" && option != "--from" && option != "-p":
+		case requirement != "" || !slices.Contains(packageOptions, option):
 			return "", "", nil
 		case hasValue:
 			requirement = value
@@ -70,7 +72,7 @@ func splitLauncher(arguments []string) (requirement, bin string, rest []string) 
 
 // Options of docker run, by what becomes of them.
 var (
-	dockerNeedless = []string{"-i", "--interactive", "--rm", "-t", "--tty", "-it", "--init", "--read-only", "-q", "--quiet"}
+	dockerNeedless = []string{"-i", "--interactive", "--rm", "-t", "--tty", "-it", "-ti", "--init", "--read-only", "-q", "--quiet"}
 	dockerSwitches = []string{"-d", "--detach", "--privileged", "-P", "--publish-all", "--no-healthcheck", "--oom-kill-disable", "--sig-proxy"}
 )
 

@@ -8,13 +8,18 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
 
-// putEnv adds a variable, in place of any with its name.
+// putEnv adds a variable, or replaces the one with its name where it stands: $(NAME) sees only earlier ones.
 func (s *server) putEnv(variable map[string]any) {
-	others := slices.DeleteFunc(s.spec.list("config.env"), func(item any) bool {
+	env := s.spec.list("config.env")
+	at := slices.IndexFunc(env, func(item any) bool {
 		other, _ := item.(map[string]any)
 		return scalar(other["name"]) == scalar(variable["name"])
 	})
-	s.spec.set("config.env", append(others, plain(object(variable))))
+	if at < 0 {
+		at, env = len(env), append(env, nil)
+	}
+	env[at] = plain(object(variable))
+	s.spec.set("config.env", env)
 }
 
 func (s *server) setEnv(name, value string) { s.putEnv(object{"name": name, "value": value}) }

@@ -18,7 +18,7 @@ var looksLikeJSON = regexp.MustCompile(`^[\s\[]*(/[/*]|\{\s*("|/[/*]))`)
 // parseJSON reads any number of values, or one with the comments and trailing commas that editors allow.
 // The YAML parser refuses some escapes of JSON.
 func parseJSON(data []byte) (nodes []*yaml.Node, err error) {
-	standard, lenientErr := hujson.Standardize(bytes.Clone(data))
+	standard, lenientErr := hujson.Standardize(append(bytes.Clone(data), '\n')) // A last comment needs its newline.
 	if lenientErr == nil {
 		data = standard
 	}

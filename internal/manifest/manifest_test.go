@@ -45,7 +45,7 @@ func TestEveryWayToSaveAFileReadsTheSame(t *testing.T) {
 		"YAML 1.1 words":     strings.Replace(plain, "true", "yes", 1),
 		"JSON values":        first + "\n" + last,
 		"JSON array":         "[\n\t" + first + ",\n\t" + last + "]",
-		"JSON with comments": "// saved\n" + `{"kind": "List", /* two */ "items": [` + first + "," + last + ",]}",
+		"JSON with comments": "// saved\n" + `{"kind": "List", /* two */ "items": [` + first + "," + last + ",]} // the end",
 		"typed list":         `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [` + first + `, {"immutable": true}]}`,
 		"List with anchors":  "kind: List\nitems:\n- <<: &type {apiVersion: v1, kind: ConfigMap}\n  metadata: {name: a}\n  data: {text: \"café/😀\\n\"}\n- <<: *type\n  immutable: true\n",
 	} {

@@ -24,6 +24,11 @@ type statusError struct {
 	text   string
 }
 
+// isLasting tells a refusal from a fault that a rollout or a rate limit brings and takes away.
+func (e *statusError) isLasting() bool {
+	return e.status == http.StatusNotImplemented || e.status < http.StatusInternalServerError && e.status != http.StatusTooManyRequests
+}
+
 func (e *statusError) Error() string {
 	return fmt.Sprintf("the server answered HTTP %d: %.200s", e.status, e.text)
 }

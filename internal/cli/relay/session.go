@@ -170,7 +170,7 @@ func (r *relay) startListening() {
 				if err == nil && s != (session{}) {
 					_, err = r.exchange(r.life, s, http.MethodGet, mcp.Message{}, &reply{})
 				}
-				if _, refused := errors.AsType[*statusError](err); refused {
+				if refusal, ok := errors.AsType[*statusError](err); ok && refusal.isLasting() {
 					return // The server offers no such stream.
 				}
 			}

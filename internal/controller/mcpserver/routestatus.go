@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -43,7 +44,10 @@ func describeRoute(server *v1alpha1.MCPServer, seen *observation, now metav1.Tim
 	var condition metav1.Condition
 	switch {
 	case route != nil && route.unavailable != nil:
-		condition, next.PublicURL = is(metav1.ConditionFalse, v1alpha1.ReasonGatewayAPIUnavailable, route.unavailable.Error()), ""
+		condition = is(metav1.ConditionFalse, v1alpha1.ReasonGatewayAPIUnavailable, route.unavailable.Error())
+		if errors.Is(route.unavailable, errNoGatewayAPI) {
+			next.PublicURL = ""
+		}
 	case route != nil && route.refusal != nil:
 		condition = notApplied(route.refusal)
 	case route != nil && route.object.Name != "":
