@@ -55,15 +55,14 @@ func TestReleaseForThisMachine(t *testing.T) {
 	defer server.Close()
 	const version = "1.2.3-rc.1"
 	repository, dir := server.Listener.Addr().String()+"/team", t.TempDir()
-	r, _, err := parseFlags([]string{"-o", dir, "-version", "v" + version, "-registry", repository + "/",
-		"-platforms", runtime.GOOS + "/" + runtime.GOARCH, "-architectures", runtime.GOARCH})
-	r.work = t.TempDir()
-	if err != nil {
-		t.Fatal(err)
+	// In this process, the race detector would make compressing take minutes.
+	dist := func(args ...string) {
+		cmd := exec.Command("go", append([]string{"run", "./hack/dist", "-version", "v" + version, "-registry", repository + "/",
+			"-platforms", runtime.GOOS + "/" + runtime.GOARCH, "-architectures", runtime.GOARCH}, args...)...)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		must(output(cmd))
 	}
-	if err := r.write(); err != nil {
-		t.Fatal(err)
-	}
+	dist("-o", dir)
 	read := func(file string) []byte { return must(os.ReadFile(filepath.Join(dir, file))) }
 
 	t.Run("checksums cover every file", func(t *testing.T) {
@@ -97,9 +96,7 @@ func TestReleaseForThisMachine(t *testing.T) {
 	})
 
 	t.Run("the pushed images are those of the archive, and know their version", func(t *testing.T) {
-		if err := r.push(); err != nil {
-			t.Fatal(err)
-		}
+		dist("-push")
 		for _, program := range imagePrograms {
 			tag := must(name.NewTag(repository + "/" + program + ":" + version))
 			pushed := must(remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})))
