@@ -73,11 +73,15 @@ spec:
 			deploy(r, "--tally="+r.serveTally())
 			r.waitRollout("wiki")
 			r.url, r.balancer = r.connectionURL("wiki"), r.newBalancer()
-			var budgets policyv1.PodDisruptionBudgetList
-			must(t, json.Unmarshal([]byte(r.kubectl("get", "poddisruptionbudgets", "--output=json")), &budgets))
-			if len(budgets.Items) != 1 {
-				t.Errorf("there are %d disruption budgets, want 1", len(budgets.Items))
-			}
+			eventually(t, "one disruption budget", func() error {
+				var budgets policyv1.PodDisruptionBudgetList
+				must(t, json.Unmarshal([]byte(r.kubectl("get", "poddisruptionbudgets", "--output=json")), &budgets))
+				if len(budgets.Items) != 1 {
+					return fmt.Errorf("there are %d", len(budgets.Items))
+				}
+				return nil
+			})
+			r.waitInTouch()
 			r.checkSpread()
 			r.checkRollouts()
 			r.checkKill()
@@ -132,6 +136,22 @@ func (v firstVia) RoundTrip(req *http.Request) (*http.Response, error) {
 		return v.first.RoundTrip(req)
 	}
 	return v.rest.RoundTrip(req)
+}
+
+// waitInTouch waits until each replica has the key and knows the other two. The first pods of an
+// injected workload may start before their Secret exists, and stand alone until the kubelet brings it.
+func (r *replicated) waitInTouch() {
+	for _, pod := range r.pods("") {
+		eventually(r.t, pod.Name+" to know its peers", func() error {
+			metrics, err := tryRun("kubectl", "get", "--raw", "/api/v1/namespaces/"+r.name+"/pods/"+pod.Name+":7778/proxy/metrics")
+			for _, want := range []string{"outrigger_proxy_session_keys 1\n", `outrigger_proxy_peers{state="open"} 2` + "\n"} {
+				if err == nil && !strings.Contains(metrics, want) {
+					err = fmt.Errorf("its metrics lack %q", want)
+				}
+			}
+			return err
+		})
+	}
 }
 
 // checkSpread opens every session through the Service, whose affinity leads them all to one pod.

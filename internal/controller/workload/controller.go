@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -36,6 +37,8 @@ import (
 )
 
 const (
+	// workers keeps one slow workload from holding up the session keys that another's new pods wait for.
+	workers = 4
 	// statusDelay gathers the many status changes of a rollout into one look at the pods.
 	statusDelay = 3 * time.Second
 	// clashRetry is how soon a name that somebody else held is tried again.
@@ -75,6 +78,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		}
 		err := builder.ControllerManagedBy(mgr).
 			Named("workload-"+strings.ToLower(From(kind).Kind)).
+			WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 			For(kind, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 			Watches(kind, handler.Funcs{UpdateFunc: r.podsMayHaveChanged}).
 			Watches(&v1alpha1.MCPPolicy{}, handler.EnqueueRequestsFromMapFunc(r.usersOf)).
