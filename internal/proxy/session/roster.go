@@ -66,6 +66,8 @@ type member struct {
 	news int
 	// runs are the processes at this address that need no looking for, since they have been tried.
 	runs []uint64
+	// exited means that it closed its port while draining, so the run in status will not return.
+	exited bool
 	// listed: DNS names it. vouched: DNS, a peer or the replica itself has said that it exists.
 	// disowned: DNS has dropped it, or a peer has found it gone.
 	listed, vouched, disowned bool
@@ -106,9 +108,12 @@ func (r *roster) listed(addresses []netip.AddrPort, fresh bool, now time.Time) {
 // heard takes in a greeting. It reports whether its sender was out of touch until now.
 func (r *roster) heard(g greeting, now time.Time) (met bool) {
 	m := r.member(g.Status.Address, now)
-	if m == nil {
+	// Last words can arrive after the port has closed. Believed, they would bring back a pod whose
+	// address is about to fall silent, and recoveries would wait until DNS drops it.
+	if m == nil || m.exited && m.status.Run == g.Status.Run {
 		return false
 	}
+	m.exited = false
 	met = m.presence != alive || m.status.Run != g.Status.Run
 	m.status, m.presence, m.since, m.vouched, m.disowned = g.Status, alive, now, true, false
 	m.news++
@@ -156,6 +161,7 @@ func (r *roster) failed(address netip.AddrPort, news int, absent bool, now time.
 	switch m := r.members[address]; {
 	case m == nil || m.news != news || m.presence == gone:
 	case absent || !m.vouched || m.disowned:
+		m.exited = m.exited || absent && m.status.Draining
 		r.depart(m, now)
 	case m.presence != silent:
 		m.presence, m.since = silent, now
