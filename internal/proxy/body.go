@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 const (
 	// smallBody is the size up to which a body needs no share of the budget.
 	smallBody = 64 << 10
+	// firstPiece is the room for a body whose size is not announced.
+	firstPiece = 4 << 10
 	// A client has stallTimeout to send or to take each progressStep bytes.
 	stallTimeout = 30 * time.Second
 	progressStep = 1 << 20
@@ -58,39 +61,46 @@ func refuseBody(w http.ResponseWriter, r *http.Request, err error) {
 	mcp.WriteError(w, r, status, code, "the request's body is "+err.Error())
 }
 
+// readAll collects the body in pieces. A buffer that grew by doubling would leave as much garbage as
+// it holds, also for a body that is then refused.
 func readAll(w http.ResponseWriter, r *http.Request, limit int, taken *share) ([]byte, error) {
-	expected := limit
+	first := firstPiece
 	switch {
 	case r.ContentLength == 0:
 		return nil, nil
 	case r.ContentLength > int64(limit):
 		return nil, mcp.TooLarge(limit)
 	case r.ContentLength > 0:
-		expected = int(r.ContentLength)
+		first = min(int(r.ContentLength), smallBody) + 1 // the spare byte shows the end
 	}
 	conn := http.NewResponseController(w)
-	// One spare byte shows the end, or that there is too much.
-	body := make([]byte, 0, min(expected, smallBody)+1)
-	for due := 0; ; {
-		if len(body) == cap(body) {
-			more := min(len(body), expected+1-len(body))
-			if err := taken.grow(r.Context(), more, time.After(stallTimeout)); err != nil {
-				return nil, err
+	var full [][]byte
+	piece := make([]byte, 0, first)
+	for size, due := 0, 0; ; {
+		if len(piece) == cap(piece) {
+			if size >= smallBody && taken.tryGrow(smallBody) != nil {
+				if err := taken.grow(r.Context(), smallBody, time.After(stallTimeout)); err != nil {
+					return nil, err
+				}
+				due = size // the wait was not the client's doing
 			}
-			body, due = append(make([]byte, 0, len(body)+more), body...), 0
+			full, piece = append(full, piece), make([]byte, 0, smallBody)
 		}
-		if len(body) >= due {
-			due = len(body) + progressStep
+		if size >= due {
+			due = size + progressStep
 			_ = conn.SetReadDeadline(time.Now().Add(stallTimeout)) // fails only without a connection
 		}
-		n, err := r.Body.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
+		n, err := r.Body.Read(piece[len(piece):cap(piece)])
+		piece, size = piece[:len(piece)+n], size+n
 		switch {
-		case len(body) > limit:
+		case size > limit:
 			return nil, mcp.TooLarge(limit)
 		case errors.Is(err, io.EOF):
 			_ = conn.SetReadDeadline(time.Time{})
-			return body, nil
+			if full == nil {
+				return piece, nil
+			}
+			return bytes.Join(append(full, piece), nil), nil
 		case err != nil:
 			return nil, err
 		}

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/sys/unix"
 )
 
 // httpServer has the tools echo, and hang, which never answers. It keeps no connection open, so that
@@ -198,51 +197,4 @@ func TestAServerThatHangsHoldsNothingOnceItsCallersGiveUp(t *testing.T) {
 		})
 		p.wantBackAt(before)
 	})
-}
-
-type repeated byte
-
-func (b repeated) Read(p []byte) (int, error) {
-	for i := range p {
-		p[i] = byte(b)
-	}
-	return len(p), nil
-}
-
-func TestInputPastEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
-	t.Parallel()
-	const memoryCap, limit = 256 << 20, 32 << 20 // The sidecar's memory limit, and the default size of a message.
-	upstream, _ := httpServer(t)
-	p := startProxy(t, "--max-sessions=1", upstream)
-	must(t, unix.Prlimit(p.pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
-	session, err := p.open()
-	must(t, err)
-	wantRefusal := func(status int, cause string, body io.Reader) {
-		t.Helper()
-		if r, err := p.post(t.Context(), session, body); err != nil || r.status != status || !strings.Contains(r.body, cause) {
-			t.Errorf("got %d %.200s, %v; want %d with %q", r.status, r.body, err, status, cause)
-		}
-	}
-	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"`
-	wantRefusal(http.StatusRequestEntityTooLarge, fmt.Sprint(limit), io.LimitReader(repeated(' '), limit+1))
-	wantRefusal(http.StatusBadRequest, "nest", io.MultiReader(strings.NewReader(ping+`,"params":`), io.LimitReader(repeated('['), limit/2)))
-	wantRefusal(http.StatusRequestEntityTooLarge, "1024", strings.NewReader("["+strings.Repeat(ping+"},", 100_000)+ping+"}]"))
-	if _, err := p.open(); err == nil || !strings.Contains(err.Error(), "status:503") {
-		t.Errorf("a session past the cap: %v", err)
-	}
-	if r, err := p.post(t.Context(), strings.Repeat("x", 100<<10), strings.NewReader(ping+"}")); err != nil || r.status != http.StatusRequestHeaderFieldsTooLarge {
-		t.Errorf("a huge header: %+v, %v", r, err)
-	}
-
-	// Together these are many times the cap. The proxy may hang up before the client has read its refusal.
-	inParallel(t, 16, 16, func(int) error {
-		if r, err := p.post(t.Context(), session, io.LimitReader(repeated(' '), 4*memoryCap)); err == nil &&
-			r.status != http.StatusRequestEntityTooLarge && r.status != http.StatusServiceUnavailable {
-			return fmt.Errorf("got %+v", r)
-		}
-		return nil
-	})
-	if r, err := p.post(t.Context(), session, toolCall("echo", "text", "still here")); err != nil || !strings.Contains(r.body, "still here") {
-		t.Errorf("afterwards: %+v, %v", r, err)
-	}
 }

@@ -1,0 +1,94 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// The sidecar's memory limit, and the default size of a message.
+	memoryCap, limit = 256 << 20, 32 << 20
+
+	ping = `{"jsonrpc":"2.0","id":1,"method":"ping"`
+)
+
+type repeated byte
+
+func (b repeated) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = byte(b)
+	}
+	return len(p), nil
+}
+
+func TestInputPastEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
+	t.Parallel()
+	upstream, _ := httpServer(t)
+	p := startProxy(t, "--max-sessions=1", upstream)
+	// This counts address space, of which an idle Go program has some 60 MiB more than it uses.
+	must(t, unix.Prlimit(p.pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
+	session, err := p.open()
+	must(t, err)
+	wantRefusal := func(status int, cause string, body io.Reader) {
+		t.Helper()
+		if r, err := p.post(t.Context(), session, body); err != nil || r.status != status || !strings.Contains(r.body, cause) {
+			t.Errorf("got %d %.200s, %v; want %d with %q", r.status, r.body, err, status, cause)
+		}
+	}
+	wantRefusal(http.StatusRequestEntityTooLarge, fmt.Sprint(limit), io.LimitReader(repeated(' '), limit+1))
+	wantRefusal(http.StatusBadRequest, "nest", io.MultiReader(strings.NewReader(ping+`,"params":`), io.LimitReader(repeated('['), limit/2)))
+	wantRefusal(http.StatusRequestEntityTooLarge, "1024", strings.NewReader("["+strings.Repeat(ping+"},", 100_000)+ping+"}]"))
+	if _, err := p.open(); err == nil || !strings.Contains(err.Error(), "status:503") {
+		t.Errorf("a session past the cap: %v", err)
+	}
+	if r, err := p.post(t.Context(), strings.Repeat("x", 100<<10), strings.NewReader(ping+"}")); err != nil || r.status != http.StatusRequestHeaderFieldsTooLarge {
+		t.Errorf("a huge header: %+v, %v", r, err)
+	}
+
+	// Together these are many times the cap. The proxy may hang up before the client has read its refusal.
+	inParallel(t, 16, 16, func(int) error {
+		if r, err := p.post(t.Context(), session, io.LimitReader(repeated(' '), 4*memoryCap)); err == nil &&
+			r.status != http.StatusRequestEntityTooLarge && r.status != http.StatusServiceUnavailable {
+			return fmt.Errorf("got %+v", r)
+		}
+		return nil
+	})
+	if r, err := p.post(t.Context(), session, toolCall("echo", "text", "still here")); err != nil || !strings.Contains(r.body, "still here") {
+		t.Errorf("afterwards: %+v, %v", r, err)
+	}
+}
+
+func TestManyMessagesAtTheLimitAllArriveWithinTheMemoryLimit(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		size, _ := io.Copy(io.Discard, r.Body)
+		_, _ = fmt.Fprint(w, size)
+	}))
+	t.Cleanup(server.Close)
+	p := startProxy(t, "--readiness=proxy", "--upstream="+server.URL)
+	inParallel(t, 12, 12, func(int) error {
+		r, err := p.post(t.Context(), "", io.LimitReader(io.MultiReader(strings.NewReader(ping+"}"), repeated(' ')), limit))
+		if err != nil || r.body != fmt.Sprint(limit) {
+			return fmt.Errorf("got %+v, %w", r, err)
+		}
+		return nil
+	})
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	must(t, err)
+	peakKiB, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]))
+	must(t, err)
+	if t.Logf("the peak was %d MiB", peakKiB>>10); peakKiB<<10 > memoryCap*3/4 {
+		t.Error("that leaves too little for the connections")
+	}
+}
