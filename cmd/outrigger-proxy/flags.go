@@ -49,6 +49,7 @@ func parseFlags(args []string) (flags, error) {
 	set.StringVar(&f.Policy.ServerID, "server-id", "", "the server's `name` in audit lines, and the default audience of ServiceAccount tokens")
 	set.IntVar(&f.Limits.MaxBytes, "max-message-bytes", f.Limits.MaxBytes, "greatest size of a message")
 	set.IntVar(&f.Limits.MaxNesting, "max-nesting", f.Limits.MaxNesting, "greatest depth of a message's JSON")
+	set.IntVar(&f.MaxConnections, "max-connections", f.MaxConnections, "greatest number of clients' connections; streams of notifications may take three quarters")
 	set.StringVar((*string)(&f.Stdio.Isolation), "isolation", string(f.Stdio.Isolation), "stdio: PerSession (a process for each session) or Shared")
 	set.IntVar(&f.Sessions.Max, "max-sessions", 0, "greatest number of sessions (default 128 for stdio, 20000 for HTTP)")
 	set.DurationVar(&f.Sessions.IdleTimeout, "idle-timeout", 0, "how long a session may go unused (default 10m for stdio, 1h for HTTP)")

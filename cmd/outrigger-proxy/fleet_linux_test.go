@@ -208,7 +208,10 @@ func (f *fleet) newServer(name string) *sdk.Server {
 				case <-f.t.Context().Done():
 				}
 			case "ask":
-				_, err = req.Session.Elicit(ctx, &sdk.ElicitParams{Message: "sure?"})
+				var answer *sdk.ElicitResult
+				if answer, err = req.Session.Elicit(ctx, &sdk.ElicitParams{Message: "sure?"}); err == nil {
+					f.note(name, "answer", answer.Action)
+				}
 			}
 			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "at=" + name + "/" + req.Session.ID()}}}, nil, err
 		})
@@ -248,7 +251,7 @@ func (r *replica) call(session, tool string, headers ...string) string {
 	return reply
 }
 
-const initializeParams = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"tester","version":"1"}}`
+const initializeParams = `{"protocolVersion":"2025-11-25","capabilities":{"elicitation":{}},"clientInfo":{"name":"tester","version":"1"}}`
 
 func (r *replica) open(headers ...string) string {
 	t := r.fleet.t

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
 )
 
 const recovered = `session_recoveries_total{outcome="recovered"}`
@@ -56,6 +58,34 @@ func TestRacingRequestsGiveAKilledOwnersSessionsOneOwnerEach(t *testing.T) {
 	counted := rest[0].metric(recovered) + rest[1].metric(recovered) + rest[2].metric(recovered)
 	if repeated := f.count("initialize tester") - handshakes; repeated != len(sessions) || counted != repeated || f.count("tools/call wait") != 1 {
 		t.Errorf("%d sessions took %d handshakes, of which %d were counted; the call in flight ran %d times", len(sessions), repeated, counted, f.count("tools/call wait"))
+	}
+}
+
+func TestALateAnswerToALostQuestionIsNotTakenForANewOne(t *testing.T) {
+	f := newFleet(t, reinitialize)
+	all := f.up(2)
+	lost, heir := all[0], all[1]
+	session, _ := lost.openHere()
+	question := func() (id mcp.Value, stream *bufio.Reader) {
+		resp, err := heir.request(http.MethodPost, session, `{"jsonrpc":"2.0","id":"call","method":"tools/call","params":{"name":"ask"}}`)
+		must(t, err)
+		stream = bufio.NewReader(resp.Body)
+		return mcp.Value("{" + lineAfter(t, stream, "data: {")).Get("id"), stream
+	}
+	answer := func(id mcp.Value, action string) {
+		resp, err := heir.request(http.MethodPost, session, string(mcp.NewResult(id, mcp.Value(`{"action":"`+action+`"}`))))
+		must(t, err)
+		want(t, resp.Status, "202")
+	}
+	earlier, _ := question()
+	lost.kill()
+	eventually(t, "its death is known", func() bool { return heir.metric(`peers{state="open"}`) == 0 })
+	later, stream := question()
+	answer(earlier, "accept")
+	answer(later, "decline")
+	want(t, lineAfter(t, stream, "data: {"), `"jsonrpc":"2.0","id":"call","result"`)
+	if f.count("answer decline") != 1 {
+		t.Error("the server did not get the answer to its own question")
 	}
 }
 

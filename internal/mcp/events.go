@@ -25,9 +25,23 @@ func (e Event) Append(dst []byte) []byte {
 	return append(dst, '\n')
 }
 
+// isMessage reports whether the event is of the type that carries MCP, which is the default type.
+func (e Event) isMessage() bool {
+	var kind []byte
+	for line := range bytes.Lines(e.Fields) {
+		if name, value, _ := bytes.Cut(bytes.TrimSpace(line), []byte(":")); string(name) == "event" {
+			kind = bytes.TrimSpace(value)
+		}
+	}
+	return len(kind) == 0 || string(kind) == "message"
+}
+
+// EventStart comes before the message of an event.
+const EventStart = "event: message\ndata: "
+
 // AppendEvent appends an event that carries one message.
 func AppendEvent(dst []byte, message Value) []byte {
-	return append(AppendLine(append(dst, "event: message\ndata: "...), message), '\n')
+	return append(AppendLine(append(dst, EventStart...), message), '\n')
 }
 
 // SetEventHeaders marks a reply as an event stream that no cache or gateway may hold back.

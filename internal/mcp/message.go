@@ -159,3 +159,8 @@ func AppendLine(dst []byte, v Value) []byte {
 	}
 	return append(dst, '\n')
 }
+
+// SameID reports whether two IDs or tokens are there and equal, however their strings are escaped.
+func SameID(a, b Value) bool {
+	return a != nil && (bytes.Equal(a, b) || a.IsString() && b.IsString() && a.Text() == b.Text())
+}

@@ -16,6 +16,8 @@ type ReplyHooks struct {
 	// place: m.Raw to keep it, or nil to drop it. It costs a parse, and holds a JSON reply back
 	// until Close.
 	Message func(m Message) Value
+	// EventsOnly lets a reply that is not an event stream pass unread.
+	EventsOnly bool
 	// Hold is told how many bytes are held back for Message, before they grow and after they have
 	// been sent. It may wait for room, which holds the handler up.
 	Hold func(size int) error
@@ -65,7 +67,7 @@ func (w *ReplyWriter) WriteHeader(status int) {
 		w.hooks.Header(status, h)
 	}
 	switch {
-	case w.hooks.Message == nil:
+	case w.hooks.Message == nil, w.hooks.EventsOnly && !HasMediaType(h, MediaEvents):
 	case h.Get("Content-Encoding") != "":
 		w.mode, w.err = holding, errCompressed
 		return
@@ -167,8 +169,9 @@ func (w *ReplyWriter) release() {
 
 func (w *ReplyWriter) writeEvent(event Event) error {
 	if len(bytes.TrimSpace(event.Data)) > 0 {
+		// An event of another type, such as a server's own heartbeat, only loses data that cannot be read.
 		var err error
-		if event.Data, err = w.rewrite(event.Data); err != nil {
+		if event.Data, err = w.rewrite(event.Data); err != nil && event.isMessage() {
 			return err
 		}
 	}

@@ -32,6 +32,8 @@ func TestReplyHooksSeeEveryMessage(t *testing.T) {
 		"accepted":         {202, "text/plain", "Accepted", 202, "Accepted"},
 		"unreadable JSON":  {200, MediaJSON, "x", 502, refusal + `not valid JSON at byte 0"}}`},
 		"unreadable event": {200, MediaEvents, "data: x\n\n", 200, "event: message\ndata: " + refusal + "not valid JSON at byte 0\"}}\n\n"},
+		"another type of event": {200, MediaEvents, "event: ping\ndata: x\n\nevent: other\ndata: " + result + "\n\n",
+			200, "event: ping\n\nevent: other\ndata: " + changed + "\n\n"},
 		"too large": {200, MediaJSON, strings.Repeat(" ", 101), 502,
 			refusal + `too large: the limit is 100 bytes (--max-message-bytes)"}}`},
 	} {

@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
 	"math"
 	"net/http"
@@ -17,20 +15,20 @@ const keepAliveInterval = 15 * time.Second
 
 // keepAlive writes a comment into each event stream at intervals. When a call has had no answer at all
 // by then, it opens the stream itself, and delivers the server's eventual reply as an event.
-func keepAlive(next http.Handler, limits mcp.Limits) http.Handler {
+func keepAlive(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		k := &keepAliveWriter{w: w, request: r, limits: limits, header: http.Header{}}
+		k := &keepAliveWriter{w: w, request: r, header: http.Header{}}
 		k.timer = time.AfterFunc(math.MaxInt64, k.tick) // tick needs k.timer, so it starts after this
 		k.timer.Reset(keepAliveInterval)
-		defer k.finish()
+		defer k.stop()
 		next.ServeHTTP(k, r)
+		k.finish()
 	})
 }
 
 type keepAliveWriter struct {
 	w       http.ResponseWriter
 	request *http.Request
-	limits  mcp.Limits
 	// header is the handler's own, because the timer may be sending w's.
 	header http.Header
 	timer  *time.Timer
@@ -39,9 +37,9 @@ type keepAliveWriter struct {
 	status    int
 	streaming bool // the client is getting an event stream
 	midLine   bool
-	holding   bool // the handler's reply is not a stream, and is collected in held
-	held      []byte
-	finished  bool
+	// late is set if the handler's reply is not a stream, but the client's is.
+	late    *lateReply
+	stopped bool
 }
 
 func (k *keepAliveWriter) Header() http.Header { return k.header }
@@ -59,7 +57,9 @@ func (k *keepAliveWriter) writeHeader(status int) {
 	k.status = status
 	isStream := mcp.HasMediaType(k.header, mcp.MediaEvents) && k.header["Content-Encoding"] == nil
 	if k.streaming {
-		k.holding = !isStream
+		if !isStream {
+			k.late = newLateReply(status, k.header)
+		}
 		return
 	}
 	maps.Copy(k.w.Header(), k.header)
@@ -73,13 +73,16 @@ func (k *keepAliveWriter) Write(p []byte) (int, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.writeHeader(http.StatusOK)
-	if k.holding {
-		if len(k.held) > k.limits.MaxBytes {
-			return 0, mcp.ErrTooLarge
-		}
-		k.held = append(k.held, p...)
-		return len(p), nil
+	if k.late == nil {
+		return k.write(p)
 	}
+	if _, err := k.write(k.late.add(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (k *keepAliveWriter) write(p []byte) (int, error) {
 	if len(p) > 0 {
 		k.midLine = p[len(p)-1] != '\n'
 	}
@@ -103,7 +106,7 @@ func (k *keepAliveWriter) tick() {
 		return
 	}
 	defer k.mu.Unlock()
-	if k.finished {
+	if k.stopped {
 		return
 	}
 	if k.status == 0 && !k.streaming && k.mayOpenStream() {
@@ -125,24 +128,19 @@ func (k *keepAliveWriter) mayOpenStream() bool {
 	return ok && m.IsRequest() && m.Method != mcp.MethodInitialize && mcp.AcceptsEvents(k.request.Header)
 }
 
+// finish is skipped for a reply that was cut short.
 func (k *keepAliveWriter) finish() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.finished = true
-	k.timer.Stop()
-	if k.holding {
-		_, _ = k.w.Write(mcp.AppendEvent(nil, k.lateReply()))
+	if k.late != nil {
+		request, _ := mcp.PayloadOf(k.request).Single()
+		_, _ = k.write(k.late.end(request.ID))
 	}
 }
 
-func (k *keepAliveWriter) lateReply() mcp.Value {
-	request, _ := mcp.PayloadOf(k.request).Single()
-	if len(k.held) > k.limits.MaxBytes {
-		return mcp.NewError(request.ID, mcp.CodeInternal, "the server's reply is "+mcp.TooLarge(k.limits.MaxBytes).Error())
-	}
-	if messages, batch, err := mcp.Parse(k.held, k.limits.MaxNesting); err == nil && !batch && messages[0].IsResponse() {
-		return messages[0].Raw.With("id", request.ID)
-	}
-	return mcp.NewError(request.ID, mcp.CodeInternal,
-		fmt.Sprintf("the server answered with HTTP %d: %.200s", k.status, bytes.TrimSpace(k.held)))
+func (k *keepAliveWriter) stop() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.stopped = true
+	k.timer.Stop()
 }

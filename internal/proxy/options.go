@@ -32,13 +32,14 @@ const (
 type Options struct {
 	// Upstream is the URL of an HTTP server's MCP endpoint.
 	Upstream string
-	// Stdio describes a stdio server. Give either its Command or Upstream.
+	// Stdio describes a stdio server. Give either its Command or Upstream. Its limits are those of Sessions.
 	Stdio stdio.Options
 	// Path is where the proxy serves MCP. Empty means the upstream's path, or /mcp.
 	Path           string
 	Readiness      Readiness
 	DrainTimeout   time.Duration
 	AllowedOrigins []string
+	MaxConnections int
 	Policy         policy.Source
 	// Sessions may leave Max and IdleTimeout to the kind of server. Its Address is PeerListener's.
 	Sessions session.Options
@@ -51,13 +52,14 @@ type Options struct {
 // DefaultOptions returns the options of a proxy that lacks only its server.
 func DefaultOptions() Options {
 	return Options{
-		Stdio:        stdio.Options{Isolation: stdio.PerSession, MaxSessions: 128, IdleTimeout: 10 * time.Minute, Stderr: os.Stderr},
-		Policy:       policy.Source{Audit: os.Stdout},
-		Sessions:     session.Options{Recovery: session.Never},
-		Readiness:    ReadinessMCP,
-		DrainTimeout: proxyconfig.DefaultDrainTimeout,
-		Limits:       mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
-		Logger:       slog.Default(),
+		Stdio:          stdio.Options{Isolation: stdio.PerSession, Stderr: os.Stderr},
+		Policy:         policy.Source{Audit: os.Stdout},
+		Sessions:       session.Options{Recovery: session.Never},
+		Readiness:      ReadinessMCP,
+		MaxConnections: 50_000,
+		DrainTimeout:   proxyconfig.DefaultDrainTimeout,
+		Limits:         mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: mcp.DefaultMaxNesting},
+		Logger:         slog.Default(),
 	}
 }
 
@@ -73,12 +75,14 @@ func (o Options) validate() error {
 		return fmt.Errorf("--readiness %q must be %s or %s", o.Readiness, ReadinessMCP, ReadinessProxy)
 	case o.Stdio.Isolation != stdio.PerSession && o.Stdio.Isolation != stdio.Shared:
 		return fmt.Errorf("--isolation %q must be %s or %s", o.Stdio.Isolation, stdio.PerSession, stdio.Shared)
-	case o.Stdio.MaxSessions < 1 || o.Sessions.Max < 0:
+	case o.Sessions.Max < 0:
 		return errors.New("--max-sessions must be at least 1")
-	case o.Stdio.IdleTimeout <= 0 || o.Sessions.IdleTimeout < 0:
+	case o.Sessions.IdleTimeout < 0:
 		return errors.New("--idle-timeout must be positive")
 	case o.Policy.Manifest != "" && o.Policy.Rendered != "":
 		return errors.New("give --policy or --rendered-policy, not both")
+	case o.MaxConnections < leastConnections:
+		return fmt.Errorf("--max-connections must be at least %d", leastConnections)
 	case o.DrainTimeout < 0:
 		return errors.New("--drain-timeout must not be negative")
 	case o.Limits.MaxBytes < 1 || o.Limits.MaxBytes > maxMessageBytesCeiling:

@@ -21,6 +21,7 @@ type Proxy struct {
 	backend   backend
 	health    *health
 	drain     *drain
+	streams   *streamQuota
 	telemetry *telemetry.Recorder
 	metrics   *prometheus.Registry
 }
@@ -37,7 +38,7 @@ func New(opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{opts: opts, origins: allowed, drain: newDrain(), metrics: prometheus.NewRegistry()}
+	p := &Proxy{opts: opts, origins: allowed, drain: newDrain(), streams: newStreamQuota(opts.MaxConnections, opts.Logger), metrics: prometheus.NewRegistry()}
 	if err := p.chooseBackend(); err != nil {
 		return nil, err
 	}
@@ -66,6 +67,7 @@ func (p *Proxy) Path() string { return p.opts.Path }
 // handler builds the chain. A request passes through it from the last line to the first.
 func (p *Proxy) handler(onLoopback bool) http.Handler {
 	var h http.Handler = p.sessions // and then keepAlive and the backend, here or at the session's owner
+	h = p.streams.enforce(h)
 	h = p.drain.track(h)
 	h = p.policy.Handler(h)
 	h = p.telemetry.Handler(h)
@@ -79,6 +81,7 @@ func (p *Proxy) handler(onLoopback bool) http.Handler {
 // is calling, and checks nothing twice.
 func (p *Proxy) peerHandler() http.Handler {
 	var h http.Handler = p.sessions
+	h = p.streams.enforce(h)
 	h = p.drain.track(h)
 	h = p.policy.Handler(h)
 	h = readBody(h, p.opts.Path, p.opts.Limits)

@@ -29,10 +29,15 @@ func (p *Proxy) Serve(ctx context.Context, listener, admin net.Listener) error {
 	defer fail(nil)
 	start := func(l net.Listener, h http.Handler) *http.Server {
 		server := p.newServer(running, h)
+		if bounded, ok := l.(*boundedListener); ok {
+			server.ConnState = bounded.track
+		}
 		go func() { fail(listenError{server.Serve(l)}) }()
 		return server
 	}
-	servers := []*http.Server{start(impatientListener{listener}, p.handler(isLoopbackListener(listener)))}
+	// Replicas never wait for a connection, or a busy one would be taken for silent.
+	clients := newBoundedListener(impatientListener{listener}, p.opts.MaxConnections, p.opts.Logger)
+	servers := []*http.Server{start(clients, p.handler(isLoopbackListener(listener)))}
 	if peers := p.opts.PeerListener; peers != nil {
 		servers = append(servers, start(tls.NewListener(impatientListener{peers}, p.sessions.TLSConfig()), p.peerHandler()))
 	}

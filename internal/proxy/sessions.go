@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"time"
 
@@ -12,10 +11,10 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/proxy/stdio"
 )
 
-// The limits of an HTTP server's sessions, which cost far less than the processes of a stdio one.
+// The default limits. An HTTP server's sessions cost far less than the processes of a stdio one.
 const (
-	httpMaxSessions = 20_000
-	httpIdleTimeout = time.Hour
+	httpMaxSessions, stdioMaxSessions = 20_000, 128
+	httpIdleTimeout, stdioIdleTimeout = time.Hour, 10 * time.Minute
 )
 
 // settleSessions checks the options of the session layer, and fills in those that follow from others.
@@ -39,7 +38,7 @@ func (o *Options) settleSessions() error {
 		s.Max, s.IdleTimeout = cmp.Or(s.Max, httpMaxSessions), cmp.Or(s.IdleTimeout, httpIdleTimeout)
 		return nil
 	}
-	s.Max, s.IdleTimeout = cmp.Or(s.Max, o.Stdio.MaxSessions), cmp.Or(s.IdleTimeout, o.Stdio.IdleTimeout)
+	s.Max, s.IdleTimeout = cmp.Or(s.Max, stdioMaxSessions), cmp.Or(s.IdleTimeout, stdioIdleTimeout)
 	o.Stdio.MaxSessions, o.Stdio.IdleTimeout = s.Max, s.IdleTimeout
 	return nil
 }
@@ -48,6 +47,7 @@ func (p *Proxy) newSessions() *session.Layer {
 	if bridge, ok := p.backend.(*stdio.Bridge); ok {
 		p.opts.Sessions.Busy = bridge.Busy
 	}
-	backend := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.backend.ServeHTTP(w, r) })
-	return session.New(p.opts.Sessions, keepAlive(backend, p.opts.Limits), p.opts.Limits, p.opts.Logger)
+	// Not the policy's budget: a reply may need a share of each, and would wait for itself.
+	p.opts.Sessions.Holder = newBudget(p.opts.Limits.MaxBytes).holder
+	return session.New(p.opts.Sessions, keepAlive(p.backend), p.opts.Limits, p.opts.Logger)
 }

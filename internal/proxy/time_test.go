@@ -58,6 +58,7 @@ func startInMemoryWith(t *testing.T, opts Options, handler http.HandlerFunc) (tr
 		t.Fatal(err)
 	}
 	p.backend = handlerBackend{p.backend, handler}
+	p.sessions = p.newSessions()
 	p.health.check = func(context.Context) proxyconfig.Status { return proxyconfig.Status{Healthy: true} }
 	listener := &pipes{conns: make(chan net.Conn)}
 	return &http.Transport{DialContext: listener.dial}, serve(t, p, listener, nil)
@@ -73,9 +74,11 @@ func TestASilentCallIsKeptAliveWithoutADeadline(t *testing.T) {
 		body      string
 		want      string
 	}{
-		"an open stream": {true, 200, mcp.MediaEvents, event, event},
-		"a late stream":  {false, 200, mcp.MediaEvents, event, event},
-		"late JSON":      {false, 200, mcp.MediaJSON, resultBody, event},
+		"an open stream":     {true, 200, mcp.MediaEvents, event, event},
+		"a late stream":      {false, 200, mcp.MediaEvents, event, event},
+		"late JSON":          {false, 200, mcp.MediaJSON, resultBody, event},
+		"late JSON in lines": {false, 200, mcp.MediaJSON, "\r\n" + resultBody, strings.Replace(event, "{", "  {", 1)},
+		"a late refusal":     {false, 400, mcp.MediaJSON, string(mcp.NewError(nil, 1, "no")), string(mcp.AppendEvent(nil, mcp.NewError(mcp.Value("7"), 1, "no")))},
 		"a late failure": {false, 500, "text/plain", "boom\n",
 			string(mcp.AppendEvent(nil, mcp.NewError(mcp.Value("7"), mcp.CodeInternal, "the server answered with HTTP 500: boom")))},
 	} {
@@ -98,6 +101,22 @@ func TestASilentCallIsKeptAliveWithoutADeadline(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALateResultIsNotHeldInMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport, _ := startInMemory(t, func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(2 * keepAliveInterval)
+			w.Header().Set("Content-Type", mcp.MediaJSON)
+			_, _ = io.WriteString(w, `{"result":"`+strings.Repeat("x", 2*progressStep))
+			<-r.Context().Done()
+		})
+		resp := send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody))
+		if _, err := io.CopyN(io.Discard, resp.Body, progressStep); err != nil {
+			t.Error(err)
+		}
+		_ = resp.Body.Close()
+	})
 }
 
 func TestKeepAlivesNeverCutIntoALine(t *testing.T) {

@@ -1,10 +1,8 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -75,29 +73,13 @@ func (l *Layer) forwardFailed(w http.ResponseWriter, r *http.Request, peer netip
 }
 
 func forPeer(ctx context.Context, r *http.Request, peer netip.AddrPort) *http.Request {
-	h := make(http.Header, len(r.Header)+2)
-	upstream.CopyHeaders(h, r.Header)
-	// With one of these, net/http would send a call a second time.
-	delete(h, "Idempotency-Key")
-	delete(h, "X-Idempotency-Key")
-	if h["User-Agent"] == nil {
-		h["User-Agent"] = []string{""} // or net/http adds its own
-	}
+	out := upstream.Onward(ctx, r, &url.URL{Scheme: "https", Host: peer.String(), Path: forwardPath, RawQuery: r.URL.RawQuery}, r.Host)
 	if identity.CallerOf(ctx) == nil {
 		// A peer believes these, and no policy here has checked them.
-		identity.RemoveHeaders(h)
+		identity.RemoveHeaders(out.Header)
 	}
-	h[headerClient] = []string{r.RemoteAddr}
-	out := http.Request{
-		Method: r.Method, Host: r.Host, Header: h,
-		URL: &url.URL{Scheme: "https", Host: peer.String(), Path: forwardPath, RawQuery: r.URL.RawQuery},
-	}
-	if body := mcp.PayloadOf(r).Raw; len(body) > 0 {
-		out.ContentLength = int64(len(body))
-		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		out.Body, _ = out.GetBody()
-	}
-	return out.WithContext(ctx)
+	out.Header[headerClient] = []string{r.RemoteAddr}
+	return out
 }
 
 // asSentByClient undoes forPeer, and marks the request as a peer's.

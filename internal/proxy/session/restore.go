@@ -177,7 +177,7 @@ func (p *replay) send(method string, params mcp.Value) (reply *discardWriter, re
 
 	answered := id == nil
 	w := mcp.InterceptReply(reply, r, p.layer.limits, mcp.ReplyHooks{Message: func(m mcp.Message) mcp.Value {
-		if m.IsResponse() && sameID(m.ID, id) {
+		if m.IsResponse() && mcp.SameID(m.ID, id) {
 			answered, result = true, bytes.Clone(m.Result)
 			time.AfterFunc(lingerTimeout, cancel)
 		}

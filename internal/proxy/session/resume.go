@@ -2,7 +2,6 @@ package session
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -40,10 +39,8 @@ func parseResumption(lastEventID string) resumption {
 		return resumption{}
 	}
 	resumed := resumption{generation: parts[0], eventID: parts[2]}
-	if call, err := idEncoding.DecodeString(parts[1]); err == nil && json.Valid(call) {
-		if id := mcp.Value(call); id.IsString() || id.IsNumber() {
-			resumed.call = id
-		}
+	if call, err := idEncoding.DecodeString(parts[1]); err == nil {
+		resumed.call = asID(call)
 	}
 	return resumed
 }

@@ -186,13 +186,8 @@ func (l *Layer) relay(w http.ResponseWriter, r *http.Request, t ticket, h *holdi
 	switch {
 	case !l.recovers(t):
 		l.backend.ServeHTTP(out, r)
-	case !out.markEvents(r, to.generation, resumed):
-	case slices.ContainsFunc(mcp.PayloadOf(r).Messages, isSetting):
-		observed := mcp.InterceptReply(out, r, l.limits, mcp.ReplyHooks{Message: l.observeSettings(r, h)})
-		l.backend.ServeHTTP(observed, r)
-		_ = observed.Close() // it has told the client
-	default:
-		l.backend.ServeHTTP(out, resumed.forServer(r, to.generation))
+	case out.markEvents(r, to.generation, resumed):
+		l.relayRecoverable(out, resumed.forServer(r, to.generation), h, to.generation)
 	}
 	// Some servers also answer 404 to a GET, or to a method that they lack.
 	if v.outcome == ended && r.Method != http.MethodDelete && l.serverKnows(r, to) {
@@ -202,19 +197,22 @@ func (l *Layer) relay(w http.ResponseWriter, r *http.Request, t ticket, h *holdi
 	return v
 }
 
-// observeSettings returns a hook that remembers the settings in r as the server accepts them.
-func (l *Layer) observeSettings(r *http.Request, h *holding) func(mcp.Message) mcp.Value {
-	return func(reply mcp.Message) mcp.Value {
-		for _, m := range mcp.PayloadOf(r).Messages {
-			if isSetting(m) && reply.Result != nil && sameID(reply.ID, m.ID) &&
-				!read(l, func(r *replica) bool { return r.configure(h, h.settings.with(m)) }) {
-				l.log.Warn("A subscription is beyond what is remembered, and would not be restored")
-			}
+// relayRecoverable keeps this generation's questions apart from earlier ones, and notes the settings
+// for the next. A reply that cannot be read for that has told the client so.
+func (l *Layer) relayRecoverable(w http.ResponseWriter, r *http.Request, h *holding, generation string) {
+	if generation != "" {
+		if r = withCurrentAnswers(r, generation); r == nil {
+			w.WriteHeader(http.StatusAccepted)
+			return
 		}
-		return reply.Raw
+		tagged := mcp.InterceptReply(w, r, l.limits, mcp.ReplyHooks{Message: tagQuestions(generation), EventsOnly: true, Hold: l.opts.Holder(r.Context())})
+		defer func() { _ = tagged.Close() }()
+		w = tagged
 	}
-}
-
-func sameID(a, b mcp.Value) bool {
-	return string(a) == string(b) || a.IsString() && b.IsString() && a.Text() == b.Text()
+	if slices.ContainsFunc(mcp.PayloadOf(r).Messages, isSetting) {
+		observed := mcp.InterceptReply(w, r, l.limits, mcp.ReplyHooks{Message: l.observeSettings(r, h)})
+		defer func() { _ = observed.Close() }()
+		w = observed
+	}
+	l.backend.ServeHTTP(w, r)
 }

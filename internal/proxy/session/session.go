@@ -40,6 +40,8 @@ type Options struct {
 	IdleTimeout time.Duration
 	// Busy, if set, reports whether the server still works on a call whose client has hung up.
 	Busy func(serverID string) bool
+	// Holder gives each reply that is read its mcp.ReplyHooks.Hold.
+	Holder func(context.Context) func(size int) error
 	// KeyDir holds the keys that the replicas share, one to a file. It may be empty at first.
 	KeyDir string
 	// Pod is the same for two proxies exactly if they stand, in turn, before one server.

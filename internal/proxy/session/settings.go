@@ -1,6 +1,7 @@
 package session
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
@@ -45,4 +46,17 @@ func (s settings) size() int {
 		size += stringHeader + len(uri)
 	}
 	return size
+}
+
+// observeSettings returns a hook that remembers the settings in r as the server accepts them.
+func (l *Layer) observeSettings(r *http.Request, h *holding) func(mcp.Message) mcp.Value {
+	return func(reply mcp.Message) mcp.Value {
+		for _, m := range mcp.PayloadOf(r).Messages {
+			if isSetting(m) && reply.Result != nil && mcp.SameID(reply.ID, m.ID) &&
+				!read(l, func(r *replica) bool { return r.configure(h, h.settings.with(m)) }) {
+				l.log.Warn("A subscription is beyond what is remembered, and would not be restored")
+			}
+		}
+		return reply.Raw
+	}
 }

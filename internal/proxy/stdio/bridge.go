@@ -131,6 +131,19 @@ func declaredVersion(m mcp.Message) (string, error) {
 	return version.Text(), err
 }
 
+// Busy reports whether a session is kept for a call whose client has hung up.
+func (b *Bridge) Busy(id string) bool {
+	b.mu.Lock()
+	s := b.sessions[id]
+	b.mu.Unlock()
+	if s == nil {
+		return false
+	}
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	return s.isKeptForOrphans()
+}
+
 // Processes returns the number of the server's processes that have been started and are not yet gone.
 func (b *Bridge) Processes() int { return b.launcher.count() }
 

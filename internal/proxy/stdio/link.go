@@ -254,8 +254,3 @@ func decodeID(v mcp.Value) int64 {
 	id, _ := strconv.ParseFloat(string(bytes.Trim(v, `"`)), 64)
 	return int64(id)
 }
-
-// sameID reports whether two IDs or tokens are equal, however their strings are escaped.
-func sameID(a, b mcp.Value) bool {
-	return a != nil && (bytes.Equal(a, b) || a.IsString() && b.IsString() && a.Text() == b.Text())
-}

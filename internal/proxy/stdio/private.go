@@ -57,7 +57,7 @@ func (h privateHost) likeliestStream(m mcp.Message) *stream {
 	token := m.Params.Get(mcp.MetaProgressToken)
 	var newest call
 	for _, c := range h.session.link.calls {
-		if sameID(token, c.token) {
+		if mcp.SameID(token, c.token) {
 			return c.out
 		}
 		if c.id > newest.id && c.out.isListening() {

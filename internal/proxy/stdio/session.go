@@ -66,13 +66,17 @@ func (s *session) expire() {
 	idle := time.Since(s.idleSince)
 	switch {
 	case s.ended:
-	case s.active > 0 || idle < orphanGrace && len(s.callsIn(s.link.orphans)) > 0:
+	case s.active > 0 || s.isKeptForOrphans():
 		s.idleTimer.Reset(s.idleTimeout)
 	case idle < s.idleTimeout:
 		s.idleTimer.Reset(s.idleTimeout - idle)
 	default:
 		s.end()
 	}
+}
+
+func (s *session) isKeptForOrphans() bool {
+	return time.Since(s.idleSince) < orphanGrace && len(s.callsIn(s.link.orphans)) > 0
 }
 
 func (s *session) end() {
@@ -105,7 +109,7 @@ func (s *session) calls() []*call {
 func (s *session) cancel(m mcp.Message) {
 	id := m.Params.Get("requestId")
 	for _, c := range s.calls() {
-		if sameID(id, c.clientID) {
+		if mcp.SameID(id, c.clientID) {
 			s.link.tell(m.Raw.Replace(mcp.Edit{Old: id, New: encodeID(c.id)}))
 			c.out.respond(nil)
 			s.link.forget(c)

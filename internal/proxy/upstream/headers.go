@@ -21,21 +21,12 @@ func CopyHeaders(dst, src http.Header) {
 	}
 }
 
-// requestHeaders returns the headers that the server gets. Those that a client names in Connection
-// are kept, or it could remove ones that the proxy has checked or set.
-func requestHeaders(r *http.Request) http.Header {
-	h := make(http.Header, len(r.Header)+3)
-	CopyHeaders(h, r.Header)
+// prepareForServer changes h, the headers of r on their way on, into those that the server gets.
+func prepareForServer(h http.Header, r *http.Request) {
 	// The proxy has checked the origin, which a server on loopback would refuse.
 	delete(h, "Origin")
 	// Replies must stay readable, and open to keep-alives.
 	delete(h, "Accept-Encoding")
-	// With one of these, net/http would send a call a second time.
-	delete(h, "Idempotency-Key")
-	delete(h, "X-Idempotency-Key")
-	if h["User-Agent"] == nil {
-		h["User-Agent"] = []string{""} // or net/http adds its own
-	}
 	if h["X-Forwarded-Host"] == nil {
 		h["X-Forwarded-Host"] = []string{r.Host}
 	}
@@ -45,7 +36,6 @@ func requestHeaders(r *http.Request) http.Header {
 		}
 		h["X-Forwarded-For"] = []string{client}
 	}
-	return h
 }
 
 // hideAddress takes the server's own address out of the reply headers that send a client somewhere.

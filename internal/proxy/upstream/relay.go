@@ -1,9 +1,12 @@
 package upstream
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"sync"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
@@ -17,6 +20,25 @@ var smallBuffers, largeBuffers = bufferPool(smallBufferSize), bufferPool(largeBu
 
 func bufferPool(size int) *sync.Pool {
 	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
+}
+
+// Onward returns the request that takes r, with its mcp.Payload, to target. Headers that a client names
+// in Connection are kept, or it could remove ones that the proxy has checked or set.
+func Onward(ctx context.Context, r *http.Request, target *url.URL, host string) *http.Request {
+	out := http.Request{Method: r.Method, URL: target, Host: host, Header: make(http.Header, len(r.Header)+3)}
+	CopyHeaders(out.Header, r.Header)
+	// With one of these, net/http would send a call a second time.
+	delete(out.Header, "Idempotency-Key")
+	delete(out.Header, "X-Idempotency-Key")
+	if out.Header["User-Agent"] == nil {
+		out.Header["User-Agent"] = []string{""} // or net/http adds its own
+	}
+	if body := mcp.PayloadOf(r).Raw; len(body) > 0 {
+		out.ContentLength = int64(len(body))
+		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		out.Body, _ = out.GetBody()
+	}
+	return out.WithContext(ctx)
 }
 
 // Relay sends resp's status and body to w, and each piece of an event stream as soon as it arrives.

@@ -2,10 +2,8 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -84,13 +82,9 @@ func (b *Backend) outbound(r *http.Request, payload *mcp.Payload) *http.Request 
 		}
 		target.RawQuery = b.url.RawQuery + target.RawQuery
 	}
-	out := http.Request{Method: r.Method, URL: target, Host: b.host, Header: requestHeaders(r)}
-	if len(payload.Raw) > 0 {
-		out.ContentLength = int64(len(payload.Raw))
-		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(payload.Raw)), nil }
-		out.Body, _ = out.GetBody()
-	}
-	return out.WithContext(r.Context())
+	out := Onward(r.Context(), r, target, b.host)
+	prepareForServer(out.Header, r)
+	return out
 }
 
 // fail keeps the cause, which names internal addresses, for the log.

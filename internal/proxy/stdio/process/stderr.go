@@ -3,6 +3,7 @@ package process
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +22,7 @@ func (p *Process) copyStderr() {
 			p.tail.add(line)
 			_, _ = p.config.Stderr.Write(line) // the server must go on without its log
 		}
-		if err != nil && err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it bare
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return
 		}
 	}
