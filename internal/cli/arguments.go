@@ -75,7 +75,7 @@ func (p parameters) summary(withTypes bool) string {
 			optional = append(optional, "["+word+"]")
 		}
 	}
-	return cmp.Or(oneLine(strings.Join(append(required, optional...), " ")), "<none>")
+	return cmp.Or(oneLine(strings.Join(append(required, optional...), " ")), none)
 }
 
 // parse reads key=value, whose type the schema gives, and key:=JSON.

@@ -51,13 +51,6 @@ tool's schema gives it; key:=JSON passes JSON as it is. A tool that reports an e
 	return cmd
 }
 
-func (c *conversation) tool(name string) *sdk.Tool {
-	if i := slices.IndexFunc(c.offered, func(tool *sdk.Tool) bool { return tool.Name == name }); i >= 0 {
-		return c.offered[i]
-	}
-	return nil
-}
-
 func (a *app) call(ctx context.Context, talk *conversation, args []string, timeout time.Duration) (*sdk.CallToolResult, error) {
 	server, name := args[0], args[1]
 	// A tool that is not listed is called all the same: only the server can say whether it is unknown or denied.

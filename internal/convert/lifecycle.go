@@ -22,7 +22,7 @@ func (c *converter) fromLifecycle(root field) *server {
 			s.spec[key] = value.take()
 		}
 	}
-	s.dropUnknown(root)
+	s.prune(root)
 	if spec.at("source").present() && !spec.at("config.port").present() {
 		spec.at("config.port").refusef("is required; without it, the server would be taken for a stdio server")
 	}
@@ -44,8 +44,8 @@ func (c *converter) fromLifecycle(root field) *server {
 	return s
 }
 
-// dropUnknown removes the fields that our schema lacks.
-func (s *server) dropUnknown(root field) {
+// prune removes the fields that our schema lacks.
+func (s *server) prune(root field) {
 	ours := manifest.New(map[string]any{"apiVersion": v1alpha1.GroupVersion.String(), "kind": "MCPServer", "spec": map[string]any(s.spec)})
 	paths, err := ours.Prune()
 	if err != nil {

@@ -5,8 +5,11 @@ import (
 	"strings"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
+
+const keepSidecar = "a sidecar may guard the server: to keep it, write a Deployment and annotate it with " + names.AnnotationInject
 
 // putEnv adds a variable, or replaces the one with its name where it stands: $(NAME) sees only earlier ones.
 func (s *server) putEnv(variable map[string]any) {

@@ -100,7 +100,7 @@ func (s *server) toolHivePod(template field) {
 	}
 	for _, container := range pod.at("containers").items() {
 		if container.at("name").text() != toolHiveContainer {
-			container.dropGuard("a sidecar may guard the server: to keep it, write a Deployment and annotate it with " + names.AnnotationInject)
+			container.dropGuard(keepSidecar)
 			continue
 		}
 		s.carry(container, map[string]string{

@@ -1,20 +1,16 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 )
 
 // Colours, as terminals number them.
@@ -24,14 +20,6 @@ const (
 	red    = "31"
 	green  = "32"
 	yellow = "33"
-)
-
-// Output formats.
-const (
-	formatJSON = "json"
-	formatYAML = "yaml"
-	formatWide = "wide"
-	formatName = "name"
 )
 
 // terminalWidth is zero if w is no terminal.
@@ -96,45 +84,6 @@ func printTable(w io.Writer, rows [][]cell) {
 		}
 		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
 	}
-}
-
-// format is the value of --output.
-type format struct {
-	value   string
-	allowed []string
-}
-
-func addFormatFlag(cmd *cobra.Command, initial string, allowed ...string) *format {
-	f := &format{value: initial, allowed: allowed}
-	cmd.Flags().VarP(f, "output", "o", "Output format: "+strings.Join(allowed, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
-	return f
-}
-
-func (f *format) String() string { return f.value }
-func (f *format) Type() string   { return "string" }
-
-func (f *format) Set(value string) error {
-	if f.value = strings.ToLower(value); !slices.Contains(f.allowed, f.value) {
-		return fmt.Errorf("the formats are %s", strings.Join(f.allowed, ", "))
-	}
-	return nil
-}
-
-func (f *format) isData() bool { return f.value == formatJSON || f.value == formatYAML }
-
-func (f *format) print(w io.Writer, value any) error {
-	if f.value == formatYAML {
-		text, err := yaml.Marshal(value)
-		if err == nil {
-			_, err = w.Write(text)
-		}
-		return err
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "    ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }
 
 // progress says on standard error what is being waited for, once the wait is long enough to notice.

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/outrigger-mcp/outrigger/internal/cli/cluster"
+)
+
+// handshakeTimeout bounds all that comes before a tool's own work.
+const handshakeTimeout = time.Minute
+
+// conversation is an open session, and the tools that it offers.
+type conversation struct {
+	*endpoint
+	session *sdk.ClientSession
+	offered []*sdk.Tool
+}
+
+// converse opens a session that the caller must end.
+func (a *app) converse(ctx context.Context, name string, c *credentials, options sdk.ClientOptions) (_ *conversation, err error) {
+	defer a.progress(name)()
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	talk := &conversation{}
+	if talk.endpoint, err = a.endpoint(ctx, name, c); err != nil {
+		return nil, a.withCheck(err, name, errors.Is(err, cluster.ErrUnreached))
+	}
+	if talk.session, err = talk.open(ctx, options); err != nil {
+		return nil, a.withCheck(err, name, !errors.Is(err, errLogin))
+	}
+	if talk.offered, err = talk.tools(ctx, talk.session); err != nil {
+		talk.end()
+		return nil, fmt.Errorf("list the tools: %w", err)
+	}
+	return talk, nil
+}
+
+func (a *app) withCheck(err error, name string, helps bool) error {
+	if !helps {
+		return err
+	}
+	return fmt.Errorf("%s; to see why, run: %s", err.Error(), a.suggest(a.name, "check", name))
+}
+
+func (c *conversation) end() {
+	_ = c.session.Close() // A server may refuse to end sessions.
+	c.CloseIdleConnections()
+}
+
+func (c *conversation) tool(name string) *sdk.Tool {
+	if i := slices.IndexFunc(c.offered, func(tool *sdk.Tool) bool { return tool.Name == name }); i >= 0 {
+		return c.offered[i]
+	}
+	return nil
+}
