@@ -1,7 +1,7 @@
-// Command images packs static Linux programs into an image archive, which `hack/cluster load`,
-// `kind load image-archive` and `docker load` accept.
+// Command images packs static Linux programs for this machine's architecture into an image archive, which
+// `hack/cluster load`, `kind load image-archive` and `docker load` accept.
 //
-//	images -o FILE [-arch ARCH] REF=PROGRAM...
+//	images -o FILE REF=PROGRAM...
 package main
 
 import (
@@ -21,15 +21,14 @@ import (
 
 func main() {
 	output := flag.String("o", "images.tar", "the archive to write")
-	arch := flag.String("arch", runtime.GOARCH, "the architecture that the programs were built for")
 	flag.Parse()
-	if err := run(*output, *arch, flag.Args()); err != nil {
+	if err := run(*output, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "images:", err)
 		os.Exit(1)
 	}
 }
 
-func run(output, arch string, pairs []string) error {
+func run(output string, pairs []string) error {
 	if len(pairs) == 0 {
 		return errors.New("give at least one REF=PROGRAM")
 	}
@@ -43,7 +42,7 @@ func run(output, arch string, pairs []string) error {
 		if err != nil {
 			return err
 		}
-		if images[tag], err = ociimage.FromProgram(program, arch); err != nil {
+		if images[tag], err = ociimage.FromProgram(program, runtime.GOARCH); err != nil {
 			return err
 		}
 	}
