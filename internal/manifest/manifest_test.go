@@ -83,7 +83,8 @@ func TestAMistakeIsReportedWithFileLineAndField(t *testing.T) {
 		"twice in a list":  {image + "  config:\n    env:\n    - name: A\n    - name: A\n", "in.yaml:11: spec.config.env[1]: Duplicate value"},
 		"CEL rule":         {head + "  source:\n    npm:\n      package: a\n      version: latest\n", "in.yaml:9: spec.source.npm.version: must be an exact version"},
 		"key with dots":    {image + "  extraLabels:\n    a: b\n    example.com/team: a b\n", "in.yaml:10: spec.extraLabels[example.com/team]: must be a label value"},
-		"second document":  {image + "---\n" + image + "  config: {port: http}\n", "in.yaml:16: spec.config.port: must be of type integer"},
+		"second document":  {image + "---\n" + image + "  config: {port: http}\n", "in.yaml:16: spec.config.port: must be a whole number, with no quotes"},
+		"no list":          {image + "  config:\n    arguments: --verbose\n", "in.yaml:9: spec.config.arguments: must be a list"},
 		"in a JSON list": {
 			"{\"kind\": \"List\", \"items\": [\n{\"apiVersion\": \"outrigger.dev/v1alpha1\", \"kind\": \"MCPPolicy\", \"metadata\": {\"name\": \"p\"},\n\"spec\": {\"tools\": {\n\"allow\": []}}}]}",
 			"in.yaml:4: spec.tools.allow: must not be empty",

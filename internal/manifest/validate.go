@@ -148,16 +148,28 @@ func (d *Document) checkMetadata() []*Problem {
 	return problems
 }
 
+// plainTypes reword the validator, which says such things as: must be of type integer: "string".
+var plainTypes = map[string]string{
+	"must be of type integer": "must be a whole number, with no quotes",
+	"must be of type boolean": "must be true or false, with no quotes",
+	"must be of type string":  "must be text",
+	"must be of type array":   "must be a list",
+	"must be of type object":  "must be an object",
+}
+
 func (d *Document) problemsOf(faults field.ErrorList) []*Problem {
 	var problems []*Problem
 	for _, fault := range faults {
 		path := strings.TrimPrefix(fault.Field, "<nil>")
 		message := strings.TrimPrefix(fault.Detail, path+" in body ")
+		wrongType, _, _ := strings.Cut(message, ":")
 		switch {
 		case fault.Type == field.ErrorTypeRequired && message == "":
 			message = "is required"
 		case fault.Type == field.ErrorTypeTypeInvalid && strings.HasPrefix(message, "must be of type string") && d.Spelling(path) != "":
 			message = fmt.Sprintf("must be text: write %q, in quotes", d.Spelling(path))
+		case fault.Type == field.ErrorTypeTypeInvalid && plainTypes[wrongType] != "":
+			message = plainTypes[wrongType]
 		case message == "" || fault.Type == field.ErrorTypeNotSupported:
 			message = fault.ErrorBody()
 		}
