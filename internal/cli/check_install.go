@@ -11,13 +11,16 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	kubeversion "k8s.io/apimachinery/pkg/util/version"
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/cli/cluster"
+	"github.com/outrigger-mcp/outrigger/internal/cli/preview"
 	"github.com/outrigger-mcp/outrigger/internal/crds"
 	"github.com/outrigger-mcp/outrigger/internal/diagnose"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
@@ -61,6 +64,9 @@ func (c *installCheck) reachable(ctx context.Context) (string, error) {
 }
 
 func (c *installCheck) definitions(ctx context.Context) (string, error) {
+	if _, err := c.kube.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind("MCPServer").GroupKind()); meta.IsNoMatchError(err) {
+		return "", broken(installChart, "this cluster does not know Outrigger's resources")
+	}
 	return "installed, with every field that this program knows", crds.Check(ctx, c.kube.Config)
 }
 
@@ -145,7 +151,7 @@ func (c *installCheck) injects(ctx context.Context) (string, error) {
 	if !slices.Contains(c.webhooks, inject.Proxy.Name) {
 		return "", errNotApplicable
 	}
-	if strings.HasPrefix(c.kube.Namespace, "kube-") || c.operator != nil && c.operator.Namespace == c.kube.Namespace {
+	if preview.IsSystemNamespace(c.kube.Namespace) || c.operator != nil && c.operator.Namespace == c.kube.Namespace {
 		return "", notChecked("pods in " + c.kube.Namespace + " are never injected; choose another namespace with -n")
 	}
 	pod := &corev1.Pod{

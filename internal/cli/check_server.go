@@ -165,11 +165,7 @@ func (c *serverCheck) pods(ctx context.Context) (string, error) {
 	s := c.server
 	switch {
 	case s.Status == v1alpha1.ReasonScaledToZero:
-		target := s.Ref()
-		if s.Managed != nil && s.Managed.Spec.WorkloadRef != nil {
-			target = strings.ToLower(s.Managed.Status.WorkloadName)
-		}
-		return "", broken(c.suggest("kubectl", "scale", target, "--replicas=1"), "it is scaled to zero, so nothing can answer")
+		return "", broken(c.scaleFix(), "it is scaled to zero, so nothing can answer")
 	case s.Status == cluster.StatusNotInjected:
 		return "", broken("correct the annotations (docs/injection.md has each reason), or else: "+c.suggest("kubectl", "rollout", "restart", s.Ref()), "%s", s.Message)
 	case s.Managed == nil && s.ReadyReplicas > 0:
@@ -183,6 +179,22 @@ func (c *serverCheck) pods(ctx context.Context) (string, error) {
 		return "", broken(c.podFix(pods), "%s", s.Message)
 	}
 	return c.condition(v1alpha1.ConditionAvailable, c.podFix(pods))
+}
+
+// scaleFix goes to whichever object holds the number of replicas.
+func (c *serverCheck) scaleFix() string {
+	target := c.server.Ref()
+	switch m := c.server.Managed; {
+	case m == nil:
+	case m.Spec.WorkloadRef != nil:
+		target = strings.ToLower(m.Status.WorkloadName)
+	case m.Spec.Runtime.Replicas == nil:
+		target = "deployment/" + m.Status.DeploymentName
+	}
+	if strings.HasPrefix(target, "daemonset/") {
+		return "let a node match its selector and tolerations: " + c.suggest("kubectl", "edit", target)
+	}
+	return c.suggest("kubectl", "scale", target, "--replicas=1")
 }
 
 // podFix is the next step for a server that has no ready pod.

@@ -57,15 +57,7 @@ func Main(ctx context.Context, argv []string, streams Streams) int {
 	case ctx.Err() != nil:
 		return exitInterrupted
 	case !errors.Is(err, errReported):
-		errs := []error{err}
-		for len(errs) > 0 {
-			if joined, ok := errs[0].(interface{ Unwrap() []error }); ok && strings.Contains(errs[0].Error(), "\n") {
-				errs = append(joined.Unwrap(), errs[1:]...)
-				continue
-			}
-			fmt.Fprintln(a.Err, paint(a.Err, red, "error:"), printable(cluster.Explain(errs[0]).Error()))
-			errs = errs[1:]
-		}
+		a.report(err)
 	}
 	return 1
 }
@@ -79,6 +71,9 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	// Cobra would add -v, which is kubectl's flag for verbosity.
+	root.Flags().Bool("version", false, "Print this program's version")
+	root.SetVersionTemplate(program + " {{.Version}}\n")
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
@@ -120,6 +115,17 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// report gives each of several joined errors a line of its own.
+func (a *app) report(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && strings.Contains(err.Error(), "\n") {
+		for _, each := range joined.Unwrap() {
+			a.report(each)
+		}
+		return
+	}
+	fmt.Fprintln(a.Err, paint(a.Err, red, "error:"), printable(cluster.Explain(err).Error()))
 }
 
 func (a *app) warn(warning error) {

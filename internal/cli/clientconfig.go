@@ -24,6 +24,16 @@ func (a *app) printClientConfig(flags *pflag.FlagSet, name, client string) error
 	if key == "" {
 		return fmt.Errorf("--%s is %q; use claude, cursor or vscode", printConfigFlag, client)
 	}
+	// As an argument it would show in the list of processes, and no variable can carry it.
+	for _, secret := range []string{clientcmd.FlagBearerToken, clientcmd.FlagPassword} {
+		if flags.Changed(secret) {
+			return fmt.Errorf("--%s is the cluster's credential, and is not copied into an entry; keep it in the kubeconfig (a server's token is --mcp-token)", secret)
+		}
+	}
+	namespace, err := a.namespace()
+	if err != nil {
+		return err
+	}
 	command, err := os.Executable()
 	if err != nil {
 		return err
@@ -32,7 +42,7 @@ func (a *app) printClientConfig(flags *pflag.FlagSet, name, client string) error
 	if err != nil && !clientcmd.IsEmptyConfig(err) {
 		return fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	args, env := []string{"connect", name, "--namespace=" + a.namespace()}, map[string]string{}
+	args, env := []string{"connect", name, "--namespace=" + namespace}, map[string]string{}
 	if config, _ := a.kubeconfig().RawConfig(); cmp.Or(a.overrides.CurrentContext, config.CurrentContext) != "" {
 		args = append(args, "--context="+cmp.Or(a.overrides.CurrentContext, config.CurrentContext))
 	}

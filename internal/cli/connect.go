@@ -3,6 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,13 +22,19 @@ func (a *app) connectCommand() *cobra.Command {
 away, requests wait for another and the session is started again. A call that may have run is never repeated.`,
 		Example: `  outrigger connect wiki --print-config
   outrigger connect wiki --service-account me --print-config=vscode`,
-		Args:              takes(1, 1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && cmd.Flags().Changed(printConfigFlag) && clientKeys[strings.ToLower(args[1])] != "" {
+				return fmt.Errorf("write --%s=%s, with the equals sign", printConfigFlag, args[1])
+			}
+			return takes(1, 1)(cmd, args)
+		},
 		ValidArgsFunction: a.completeFrom(serverNames),
 	}
 	login := addCredentialFlags(cmd)
 	patience := cmd.Flags().Duration("wait", time.Minute, "How long a request waits for a ready pod")
 	client := cmd.Flags().String(printConfigFlag, "", "Print the entry for a client's configuration, and exit: claude, cursor or vscode")
 	cmd.Flag(printConfigFlag).NoOptDefVal = "claude"
+	_ = cmd.RegisterFlagCompletionFunc(printConfigFlag, cobra.FixedCompletions(slices.Sorted(maps.Keys(clientKeys)), cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed(printConfigFlag) {
 			return a.printClientConfig(cmd.Flags(), args[0], *client)

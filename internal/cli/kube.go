@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl accepts
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -60,10 +61,17 @@ func (a *app) kubeconfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(a.rules, &a.overrides)
 }
 
-// namespace needs no kubeconfig, so that it serves the commands that work offline too.
-func (a *app) namespace() string {
-	namespace, _, _ := a.kubeconfig().Namespace()
-	return cmp.Or(a.overrides.Context.Namespace, namespace, corev1.NamespaceDefault)
+// namespace needs a kubeconfig only if a flag asks for one, so that it serves the offline commands too.
+func (a *app) namespace() (string, error) {
+	namespace, _, err := a.kubeconfig().Namespace()
+	if err != nil && !clientcmd.IsEmptyConfig(err) && cmp.Or(a.rules.ExplicitPath, a.overrides.CurrentContext) != "" {
+		return "", fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	namespace = cmp.Or(a.overrides.Context.Namespace, namespace, corev1.NamespaceDefault)
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		return "", fmt.Errorf("%q is no namespace's name, which has at most 63 lowercase letters, digits and dashes; choose another with -n", namespace)
+	}
+	return namespace, nil
 }
 
 func (a *app) cluster() (*cluster.Cluster, error) {
@@ -73,7 +81,11 @@ func (a *app) cluster() (*cluster.Cluster, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	return cluster.New(config, a.namespace())
+	namespace, err := a.namespace()
+	if err != nil {
+		return nil, err
+	}
+	return cluster.New(config, namespace)
 }
 
 // suggest is a command line that reaches the same cluster and namespace as this one.
@@ -84,6 +96,9 @@ func (a *app) suggest(program string, args ...string) string {
 	}
 	if name := a.overrides.CurrentContext; name != "" {
 		words = append(words, "--context", name)
+	}
+	if path := a.rules.ExplicitPath; path != "" {
+		words = append(words, "--kubeconfig", path)
 	}
 	return strings.Join(words, " ")
 }

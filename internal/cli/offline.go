@@ -42,10 +42,14 @@ func (a *app) load(ctx context.Context, o *offline) (*preview.Input, error) {
 	if err := o.operator.Complete(); err != nil {
 		return nil, err
 	}
+	namespace, err := a.namespace()
+	if err != nil {
+		return nil, err
+	}
 	documents, err := a.read(ctx, o.files)
 	if err != nil {
 		return nil, err
 	}
 	in := &preview.Input{Defaults: o.operator.Defaults, Injection: o.operator.InjectConfig(), Warn: func(p *manifest.Problem) { a.warn(p) }}
-	return in, in.Load(ctx, documents, a.namespace())
+	return in, in.Load(ctx, documents, namespace)
 }

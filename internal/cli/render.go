@@ -11,7 +11,7 @@ func (a *app) renderCommand() *cobra.Command {
 		Use:   "render -f FILE",
 		Short: "Check manifests, and print the objects that the operator would make",
 		Long: `Check manifests as the API server would, and print the objects that the operator would make for
-each MCPServer and each annotated workload. A reference that is not in the input is a warning.`,
+each MCPServer, MCPPolicy and annotated workload. A reference that is not in the input is a warning.`,
 		Example: `  outrigger render -f wiki.yaml
   kustomize build overlays/prod | outrigger render -f - > /dev/null`,
 		Args: takes(0, 0),

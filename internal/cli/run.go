@@ -32,7 +32,7 @@ type launch struct {
 
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run [NAME] [-f FILE] [-- COMMAND...]",
+		Use:   "run [NAME] [-f FILE] [flags] [-- COMMAND...]",
 		Short: "Run a server on this machine, behind the same proxy and policy",
 		Long: `Run an MCPServer's npm or PyPI package on this machine, behind the same proxy and MCPPolicy as
 in a pod. NAME chooses among several. A command after -- takes the place of the package and its

@@ -87,11 +87,15 @@ func (a *app) pointAtBroken(servers []*cluster.Server, everywhere bool) {
 	if i < 0 {
 		return
 	}
-	args := []string{"check", servers[i].Name}
+	name := servers[i].Name
+	if servers[i].Workload != nil { // An MCPServer may have the same name.
+		name = servers[i].Ref()
+	}
+	args := []string{"check", name}
 	if everywhere {
 		args = append(args, "-n", servers[i].Namespace)
 	}
-	fmt.Fprintf(a.Err, "\nTo see why %s is not ready, run: %s\n", servers[i].Name, a.suggest(a.name, args...))
+	fmt.Fprintf(a.Err, "\nTo see why %s is not ready, run: %s\n", name, a.suggest(a.name, args...))
 }
 
 func serverRows(servers []*cluster.Server, withNamespace, wide bool) [][]cell {

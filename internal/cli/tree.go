@@ -75,7 +75,7 @@ func (b branch) rows(rows [][]cell, prefix, indent string) [][]cell {
 
 func branchesOf(ctx context.Context, kube *cluster.Cluster, server *cluster.Server) (branches []branch, err error) {
 	pods, err := kube.Pods(ctx, server)
-	if err != nil {
+	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	var podBranches []branch
@@ -166,7 +166,6 @@ func detailsOf(child *unstructured.Unstructured) string {
 		values, _, _ := unstructured.NestedStringSlice(child.Object, path...)
 		return strings.Join(values, ", ")
 	}
-	var service corev1.Service
 	switch child.GetKind() {
 	case "ConfigMap":
 		url, _, _ := unstructured.NestedString(child.Object, "data", names.ConnectionURLKey)
@@ -179,6 +178,7 @@ func detailsOf(child *unstructured.Unstructured) string {
 	case "HTTPRoute":
 		return list("spec", "hostnames")
 	}
+	var service corev1.Service
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(child.Object, &service) != nil || len(service.Spec.Ports) == 0 {
 		return ""
 	}

@@ -25,10 +25,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
 
-// KindManaged is the kind of a server that is not an annotated workload.
-const KindManaged = "MCPServer"
-
-// States of an annotated workload that an MCPServer cannot be in.
+// Values of Server.Status, beside the reasons of an MCPServer's Ready condition.
 const (
 	StatusReady       = "Ready"
 	StatusMisplaced   = "AnnotationMisplaced"
@@ -178,7 +175,7 @@ func (c *Cluster) describe(ctx context.Context, object client.Object) (*Server, 
 
 func (s *Server) describeManaged(server *v1alpha1.MCPServer) {
 	status := server.Status
-	s.Managed, s.Kind, s.Tools = server, KindManaged, status.ToolCount
+	s.Managed, s.Kind, s.Tools = server, "MCPServer", status.ToolCount
 	s.Replicas, s.ReadyReplicas = status.Replicas, status.ReadyReplicas
 	s.Transport, s.Source = string(render.Transport(&server.Spec)), render.Summary(&server.Spec)
 	if ref := server.Spec.PolicyRef; ref != nil {

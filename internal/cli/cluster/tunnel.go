@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,10 +51,12 @@ type Tunnel struct {
 // Tunnel finds a server as clients in the cluster do, through its connection ConfigMap.
 func (c *Cluster) Tunnel(ctx context.Context, s *Server) (*Tunnel, error) {
 	var connection corev1.ConfigMap
-	if err := c.Get(ctx, c.Key(names.Connection(s.Name)), &connection); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("%w: it has no address yet: %s", ErrUnreached, s.Message)
-	} else if err != nil {
+	if err := c.Get(ctx, c.Key(names.Connection(s.Name)), &connection); client.IgnoreNotFound(err) != nil {
 		return nil, err
+	}
+	// That of another server with the same name would send the call, and its token, there.
+	if !metav1.IsControlledBy(&connection, s.Meta()) {
+		return nil, fmt.Errorf("%w: it has no address yet: %s", ErrUnreached, s.Message)
 	}
 	address, err := url.Parse(connection.Data[names.ConnectionURLKey])
 	if err != nil || address.Port() == "" {

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -27,6 +29,11 @@ var templatePaths = map[schema.GroupKind][]string{
 	{Group: "apps", Kind: "ReplicaSet"}:  {"spec", "template"},
 	{Group: "batch", Kind: "Job"}:        {"spec", "template"},
 	{Group: "batch", Kind: "CronJob"}:    {"spec", "jobTemplate", "spec", "template"},
+}
+
+// IsSystemNamespace reports whether the chart keeps a namespace's pods from the webhooks, whatever its values.
+func IsSystemNamespace(name string) bool {
+	return name == metav1.NamespaceSystem || name == metav1.NamespacePublic || name == corev1.NamespaceNodeLease
 }
 
 // Inject returns the input with each pod and pod template as the webhooks would leave it, and the
@@ -53,7 +60,11 @@ func (in *Input) Inject(ctx context.Context) (documents []*manifest.Document, ch
 			return nil, 0, err
 		}
 		patched, err := in.injectPod(ctx, document, path, inject.Request{Namespace: admitted.GetNamespace(), Lookup: known})
-		if errs = append(errs, err); patched {
+		switch errs = append(errs, err); {
+		case patched && IsSystemNamespace(admitted.GetNamespace()):
+			in.Warn(document.Problemf("metadata.namespace", "pods in %s never reach the webhooks; use another namespace", admitted.GetNamespace()))
+			documents[i] = in.original[i]
+		case patched:
 			changed++
 		}
 	}
@@ -103,12 +114,8 @@ func (in *Input) injectPod(ctx context.Context, document *manifest.Document, pat
 // keepAccountPullSecrets makes up for the order of admission: a pod gets its ServiceAccount's pull
 // secrets before the webhooks add theirs, but only if it comes with none.
 func (in *Input) keepAccountPullSecrets(pod map[string]any, before *corev1.Pod, namespace string) error {
-	name := before.Spec.ServiceAccountName
-	if name == "" {
-		name = "default"
-	}
 	added, _, _ := unstructured.NestedSlice(pod, "spec", "imagePullSecrets")
-	document := in.Find("ServiceAccount", namespace, name)
+	document := in.Find("ServiceAccount", namespace, cmp.Or(before.Spec.ServiceAccountName, "default"))
 	if document == nil || len(added) == 0 || len(before.Spec.ImagePullSecrets) > 0 {
 		return nil
 	}

@@ -47,9 +47,10 @@ func (in *Input) Load(ctx context.Context, documents []*manifest.Document, names
 }
 
 // Find returns the last document with that kind and name, which is the one that kubectl would leave, or nil.
+// Other projects' kinds of the same name, such as Knative's Service, do not count.
 func (in *Input) Find(kind, namespace, name string) *manifest.Document {
 	for _, d := range slices.Backward(in.Documents) {
-		if d.GetKind() == kind && d.GetNamespace() == namespace && d.GetName() == name {
+		if (d.Is(kind) || d.GetKind() == kind && slices.Contains([]string{"v1", "apps/v1"}, d.GetAPIVersion())) && d.GetNamespace() == namespace && d.GetName() == name {
 			return d
 		}
 	}
