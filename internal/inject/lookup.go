@@ -14,7 +14,8 @@ import (
 
 // Lookup reads the objects that a pod refers to.
 type Lookup interface {
-	// Find returns nil, and no error, if the object or its kind does not exist.
+	// Find returns nil, and no error, if the object or its kind does not exist. The object may be
+	// shared, and must not be changed.
 	Find(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error)
 }
 

@@ -85,11 +85,12 @@ func serveWebhooks(mgr manager.Manager, o Options, injectors []*inject.Injector)
 
 	collector := webhook.NewMetrics(rotator.Expiry)
 	metrics.Registry.Unregister(collector) // That of an earlier Run in this process.
+	cluster := webhook.NewCluster(mgr.GetCache(), live)
 	for _, injector := range injectors {
 		server.Register(webhook.Path(injector), &admission.Webhook{Handler: &webhook.Handler{
 			Injector: injector,
 			Config:   o.InjectConfig(),
-			Reader:   live,
+			Cluster:  cluster,
 			Recorder: mgr.GetEventRecorder(names.Operator),
 			Metrics:  collector,
 		}})

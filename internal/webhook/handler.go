@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/events"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -32,8 +31,7 @@ func Path(injector *inject.Injector) string { return "/inject/" + injector.Name 
 type Handler struct {
 	Injector *inject.Injector
 	Config   inject.Config
-	// Reader must not be a cache: a pod often arrives just after the objects that it refers to.
-	Reader   client.Reader
+	Cluster  *Cluster
 	Recorder events.EventRecorder
 	Metrics  *Metrics
 }
@@ -51,7 +49,7 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 
-	workload, err := workloadOf(ctx, h.Reader, req.Namespace, &pod)
+	workload, err := h.Cluster.workloadOf(ctx, req.Namespace, &pod)
 	if err != nil && !h.Injector.FailsClosed {
 		log.FromContext(ctx).Error(err, "Taking the workload from the name of the pod's owner")
 		err = nil
@@ -62,7 +60,7 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 			Pod:       req.Object.Raw,
 			Namespace: req.Namespace,
 			Workload:  inject.Workload{Kind: workload.Kind, Name: workload.Name},
-			Lookup:    clusterLookup{h.Reader},
+			Lookup:    h.Cluster,
 		})
 	}
 	if errors.Is(err, inject.ErrUnguarded) {

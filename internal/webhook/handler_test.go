@@ -20,7 +20,7 @@ const (
 	skippable  = `{"metadata": {"name": "p", "annotations": {"outrigger.dev/inject": "100%d\nsure"}}}`
 )
 
-// newHandler has no Reader, which the proxy injector does not need for a bare pod.
+// newHandler has no Cluster, which the proxy injector does not need for a bare pod.
 func newHandler() (*webhook.Handler, *events.FakeRecorder) {
 	recorder := events.NewFakeRecorder(10)
 	metrics := webhook.NewMetrics(func() time.Time { return time.Unix(2e9, 0) })

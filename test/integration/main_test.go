@@ -48,7 +48,7 @@ var (
 	// kube and adminConfig act as the cluster's administrator.
 	kube        client.Client
 	adminConfig *rest.Config
-	// operatorConfig acts as the chart's ServiceAccount, and counts its writes.
+	// operatorConfig acts as the chart's ServiceAccount, and records its requests.
 	operatorConfig *rest.Config
 	operatorLog    lockedBuffer
 	stopOperator   func()
@@ -102,7 +102,7 @@ func setUp(env *envtest.Environment) (err error) {
 		return err
 	}
 	operatorConfig = account.Config()
-	operatorConfig.Wrap(writes.count)
+	operatorConfig.Wrap(record)
 	return nil
 }
 

@@ -7,10 +7,10 @@ import (
 	"sync"
 )
 
-// writes holds every request of the operator that could change something, refused ones too.
-var writes writeLog
+// writes holds every request of the operator that could change something, refused ones too, and reads the rest.
+var writes, reads requestLog
 
-type writeLog struct {
+type requestLog struct {
 	mu       sync.Mutex
 	requests []string
 }
@@ -19,19 +19,21 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func (l *writeLog) count(next http.RoundTripper) http.RoundTripper {
+func record(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
-		if r.Method != http.MethodGet {
-			l.mu.Lock()
-			l.requests = append(l.requests, r.Method+" "+r.URL.Path)
-			l.mu.Unlock()
+		log := &writes
+		if r.Method == http.MethodGet {
+			log = &reads
 		}
+		log.mu.Lock()
+		log.requests = append(log.requests, r.Method+" "+r.URL.Path)
+		log.mu.Unlock()
 		return next.RoundTrip(r)
 	})
 }
 
-// in returns the writes to a namespace so far, as "METHOD path".
-func (l *writeLog) in(namespace string) []string {
+// in returns the requests to a namespace so far, as "METHOD path".
+func (l *requestLog) in(namespace string) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(l.requests), func(r string) bool { return !strings.Contains(r, "/namespaces/"+namespace+"/") })

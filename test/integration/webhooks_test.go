@@ -253,6 +253,34 @@ func TestAnAgentIsWiredToManagedAndInjectedServers(t *testing.T) {
 	}
 }
 
+func TestAReviewReadsOnlyWhatIsNewAndFollowsChanges(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.waitWebhooks()
+	pod := ns.podOf(ns.applyWorkload("Deployment", "agent", "", ""), "outrigger.dev/servers: wiki")
+	review := func(url string) error {
+		admitted := pod.DeepCopy()
+		must(t, kube.Create(t.Context(), admitted, client.DryRunAll))
+		if env := admitted.Spec.Containers[0].Env; len(env) != 1 || env[0].Value != url {
+			return fmt.Errorf("env = %v, want %s", env, url)
+		}
+		return nil
+	}
+	const connection = "{apiVersion: v1, kind: ConfigMap, metadata: {name: wiki-connection}, data: {url: %s}}"
+	ns.apply(connection, "first")
+	must(t, review("first"))
+	eventually(t, "a review without a read", func() error {
+		before := len(reads.in(ns.name))
+		must(t, review("first"))
+		if read := reads.in(ns.name)[before:]; len(read) > 0 {
+			return fmt.Errorf("it read %q", read)
+		}
+		return nil
+	})
+	ns.apply(connection, "second")
+	eventually(t, "the new URL", func() error { return review("second") })
+}
+
 func TestEnginesAreReadWithoutTheirCRDsAndOnceTheyArrive(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
