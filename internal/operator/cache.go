@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
@@ -51,6 +52,10 @@ func slim(item any) (any, error) {
 		slimTemplate(&o.Spec.Template)
 	case *corev1.Pod:
 		o.Spec = slimPod(o.Spec)
+	case *corev1.Service:
+		o.Spec, o.Status = corev1.ServiceSpec{Selector: o.Spec.Selector, Ports: o.Spec.Ports}, corev1.ServiceStatus{}
+	case *gatewayv1.Gateway:
+		o.Spec, o.Status = gatewayv1.GatewaySpec{}, gatewayv1.GatewayStatus{Addresses: o.Status.Addresses}
 	}
 	if object, ok := item.(metav1.Object); ok {
 		object.SetAnnotations(ourAnnotations(object.GetAnnotations()))

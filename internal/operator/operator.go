@@ -24,6 +24,7 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/controller/mcpserver"
 	"github.com/outrigger-mcp/outrigger/internal/controller/policy"
 	"github.com/outrigger-mcp/outrigger/internal/crds"
+	"github.com/outrigger-mcp/outrigger/internal/disruption"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 )
 
@@ -45,14 +46,17 @@ func Run(ctx context.Context, cluster *rest.Config, o Options) error {
 	}
 	applier, err := apply.New(ctx, mgr,
 		&appsv1.Deployment{},
+		&corev1.Service{},
 		&policyv1.PodDisruptionBudget{},
 		apply.Metadata(networkingv1.SchemeGroupVersion, "NetworkPolicy"),
-		apply.Metadata(corev1.SchemeGroupVersion, "Service"),
 		apply.Metadata(corev1.SchemeGroupVersion, "ConfigMap"),
 		apply.Metadata(corev1.SchemeGroupVersion, "Secret"),
 	)
 	if err != nil {
 		return err
+	}
+	if err := disruption.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+		return fmt.Errorf("index PodDisruptionBudgets: %w", err)
 	}
 	if err := mcpserver.Setup(ctx, mgr, mcpserver.Options{Defaults: o.Defaults, Applier: applier, HashKey: hashKey, ProxyUpgrades: o.ProxyUpgrades}); err != nil {
 		return fmt.Errorf("set up the MCPServer controller: %w", err)

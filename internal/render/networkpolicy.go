@@ -56,8 +56,7 @@ func (r renderer) networkPolicy() *networkingv1.NetworkPolicy {
 
 // NetworkPolicy closes every port of the injected pods but the proxy's.
 func (w Workload) NetworkPolicy(proxy sidecar.Ports, defaults Defaults) *networkingv1.NetworkPolicy {
-	pods := map[string]string{names.LabelProxyInjected: "true", names.LabelWorkload: names.Workload(w.Kind, w.Name)}
-	return isolation{pods: pods, peers: defaults.Peers, proxy: &proxy}.policy(w.meta(names.ProxyService(w.Name)))
+	return isolation{pods: w.ProxyPods(), peers: defaults.Peers, proxy: &proxy}.policy(w.meta(names.ProxyService(w.Name)))
 }
 
 // clients returns nil if they may come from anywhere.

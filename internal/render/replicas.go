@@ -53,15 +53,16 @@ func (r renderer) addSessions(pod *corev1.PodSpec, server *corev1.Container, pro
 // find each other at port.
 func (w Workload) Replicas(port int32) []Object {
 	shared := names.WorkloadReplicas(w.Kind, w.Name)
-	return []Object{sessionKeys(w.meta(shared.Secret)), peersService(w.meta(shared.Service), w.proxyPods(), port)}
+	return []Object{sessionKeys(w.meta(shared.Secret)), peersService(w.meta(shared.Service), w.ProxyPods(), port)}
 }
 
 // DisruptionBudget keeps a workload's injected pods from being evicted together.
 func (w Workload) DisruptionBudget() Object {
-	return disruptionBudget(w.meta(names.WorkloadReplicas(w.Kind, w.Name).Service), w.proxyPods())
+	return disruptionBudget(w.meta(names.WorkloadReplicas(w.Kind, w.Name).Service), w.ProxyPods())
 }
 
-func (w Workload) proxyPods() map[string]string {
+// ProxyPods are the labels that the webhook gives the workload's pods along with the proxy.
+func (w Workload) ProxyPods() map[string]string {
 	return map[string]string{names.LabelProxyInjected: "true", names.LabelWorkload: names.Workload(w.Kind, w.Name)}
 }
 

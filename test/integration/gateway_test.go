@@ -119,6 +119,13 @@ func TestTheConditionFollowsTheGatewaysVerdictOnTheCurrentRoute(t *testing.T) {
 
 	ns.edit(get[gatewayv1.Gateway](ns, "edge"), `{"spec": {"listeners": [{"name": "web", "protocol": "HTTPS", "port": 443}]}}`)
 	ns.waitCondition("wiki", registered, metav1.ConditionTrue, "https://"+ns.name+".test/mcp")
+	ns.edit(get[corev1.ConfigMap](ns, "edge"), `{"data": {"hostname": null}}`)
+	ns.waitCondition("wiki", registered, metav1.ConditionUnknown, "RoutePending")
+	address := []byte(`{"status": {"addresses": [{"type": "Hostname", "value": "lb-` + ns.name + `.test"}]}}`)
+	must(t, kube.Status().Patch(t.Context(), get[gatewayv1.Gateway](ns, "edge"), client.RawPatch(types.MergePatchType, address)))
+	waitFor(ns, "wiki", "the Gateway's address", func(s *v1alpha1.MCPServer) bool { return s.Status.PublicURL == "https://lb-"+ns.name+".test/mcp" })
+	ns.judgeRoute("wiki", "True", "Accepted")
+	ns.waitCondition("wiki", registered, metav1.ConditionTrue)
 	ns.applyGatewayConfig("route-hostname: new-" + ns.name + ".test, hostnme: typo")
 	ns.waitCondition("wiki", registered, metav1.ConditionUnknown, "RoutePending")
 	ns.waitCondition("wiki", "Accepted", metav1.ConditionTrue, "hostnme")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,8 +17,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -29,9 +32,6 @@ import (
 const (
 	discoveryInterval = 5 * time.Second
 	discoveryTimeout  = 30 * time.Second
-	// gatewayIndex finds the servers that have a spec.gateway, under the value hasGateway.
-	gatewayIndex = "spec.gateway"
-	hasGateway   = "true"
 )
 
 var errNoGatewayAPI = errors.New("the Gateway API's CRDs (Gateway and HTTPRoute, v1) are not installed; the route is made once they are")
@@ -52,20 +52,12 @@ type gatewayState struct {
 	err    error
 }
 
-func newGatewayAPI(ctx context.Context, c cluster.Cluster) (*gatewayAPI, error) {
+func newGatewayAPI(c cluster.Cluster) (*gatewayAPI, error) {
 	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(c.GetConfig(), c.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
-	return &gatewayAPI{cluster: c, discovery: discoveryClient}, errors.Join(
-		c.GetFieldIndexer().IndexField(ctx, &v1alpha1.MCPServer{}, gatewayIndex, func(object client.Object) []string {
-			if server, _ := object.(*v1alpha1.MCPServer); server.Spec.Gateway != nil {
-				return []string{hasGateway}
-			}
-			return nil
-		}),
-		c.GetFieldIndexer().IndexField(ctx, &v1alpha1.MCPServer{}, publicURLIndex, publicURLOf),
-	)
+	return &gatewayAPI{cluster: c, discovery: discoveryClient}, nil
 }
 
 // start looks once before any worker runs, so that a restart of the operator changes no status.
@@ -93,7 +85,7 @@ func (g *gatewayAPI) refresh(ctx context.Context, queue requestQueue) bool {
 	}
 	g.state.Store(next)
 	if next.err != nil {
-		for _, kind := range []client.Object{routeMetadata(), gatewayMetadata()} {
+		for _, kind := range []client.Object{routeMetadata(), &gatewayv1.Gateway{}} {
 			_ = g.cluster.GetCache().RemoveInformer(ctx, kind) // It fails only for a kind that was never watched.
 		}
 	}
@@ -129,10 +121,12 @@ func (g *gatewayAPI) watch(ctx context.Context, queue requestQueue) (*apply.Appl
 	owner := handler.EnqueueRequestForOwner(c.GetScheme(), c.GetRESTMapper(), &v1alpha1.MCPServer{}, handler.OnlyControllerOwner())
 	syncCtx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	for kind, events := range map[client.Object]handler.EventHandler{routeMetadata(): owner, gatewayMetadata(): handler.EnqueueRequestsFromMapFunc(g.servers)} {
-		informer, err := c.GetCache().GetInformer(syncCtx, kind)
-		if err == nil {
-			err = (&source.Informer{Informer: informer, Handler: events}).Start(ctx, queue)
+	for kind, events := range map[client.Object]source.Informer{
+		routeMetadata():      {Handler: owner},
+		&gatewayv1.Gateway{}: {Handler: handler.EnqueueRequestsFromMapFunc(g.servers), Predicates: []predicate.Predicate{predicate.Funcs{UpdateFunc: movesURLs}}},
+	} {
+		if events.Informer, err = c.GetCache().GetInformer(syncCtx, kind); err == nil {
+			err = events.Start(ctx, queue)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot watch HTTPRoutes and Gateways; see whether the operator may list them: %w", err)
@@ -141,27 +135,18 @@ func (g *gatewayAPI) watch(ctx context.Context, queue requestQueue) (*apply.Appl
 	return routes, nil
 }
 
-// servers are all that have a spec.gateway. Which Gateway each one means is told only by its ConfigMap.
-func (g *gatewayAPI) servers(ctx context.Context, _ client.Object) []reconcile.Request {
-	return serversWith(ctx, g.cluster.GetClient(), gatewayIndex, hasGateway)
+// movesURLs passes over the rest of a Gateway's status, which changes with each route that is attached.
+func movesURLs(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*gatewayv1.Gateway)
+	after, _ := e.ObjectNew.(*gatewayv1.Gateway)
+	return before.UID != after.UID || before.Generation != after.Generation || !reflect.DeepEqual(before.Status.Addresses, after.Status.Addresses)
 }
 
-func serversWith(ctx context.Context, cache client.Reader, index, value string, options ...client.ListOption) []reconcile.Request {
-	var servers v1alpha1.MCPServerList
-	if err := cache.List(ctx, &servers, append(options, client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)...); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the servers that an event concerns", "index", index, "value", value)
-	}
-	requests := make([]reconcile.Request, len(servers.Items))
-	for i := range servers.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&servers.Items[i])
-	}
-	return requests
+// servers are all that have a spec.gateway.
+func (g *gatewayAPI) servers(ctx context.Context, _ client.Object) []reconcile.Request {
+	return serversWith(ctx, g.cluster.GetClient(), usesIndex, anyGateway)
 }
 
 func routeMetadata() *metav1.PartialObjectMetadata {
 	return apply.Metadata(schema.GroupVersion(gatewayv1.GroupVersion), "HTTPRoute")
-}
-
-func gatewayMetadata() *metav1.PartialObjectMetadata {
-	return apply.Metadata(schema.GroupVersion(gatewayv1.GroupVersion), "Gateway")
 }

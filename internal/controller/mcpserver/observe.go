@@ -82,16 +82,15 @@ func quotes(check *proxyconfig.Status) []*string {
 
 // listPods reads the pods of a workloadRef, which are not cached, only while some are missing.
 func (r *reconciler) listPods(ctx context.Context, server *v1alpha1.MCPServer, w workload) (ready, unready []*corev1.Pod, err error) {
-	selector, err := metav1.LabelSelectorAsSelector(w.selector)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the workload's selector: %w", err)
-	}
 	var pods corev1.PodList
-	options := &client.ListOptions{Namespace: server.Namespace, LabelSelector: selector}
 	if server.Spec.WorkloadRef == nil {
-		err = r.cache.List(ctx, &pods, options)
+		err = r.cache.List(ctx, &pods, client.InNamespace(server.Namespace), client.MatchingFields{serverIndex: names.Server(server.Name)})
 	} else if w.ready < w.wanted {
-		err = r.live.List(ctx, &pods, options, client.Limit(maxListed))
+		selector, invalid := metav1.LabelSelectorAsSelector(w.selector)
+		if invalid != nil {
+			return nil, nil, fmt.Errorf("the workload's selector: %w", invalid)
+		}
+		err = r.live.List(ctx, &pods, &client.ListOptions{Namespace: server.Namespace, LabelSelector: selector, Limit: maxListed})
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("list pods: %w", err)

@@ -9,8 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
@@ -18,8 +16,6 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
-
-const publicURLIndex = "status.publicURL"
 
 // unpublish removes the route of a server that no longer asks for one. It comes first in a pass, so
 // that no other fault of the spec keeps a server public.
@@ -82,19 +78,4 @@ func (r *reconciler) rival(ctx context.Context, ours *publication) (*types.Names
 
 func precedence(a, b *metav1.ObjectMeta) int {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name))
-}
-
-// sharingURL are the servers whose conflict with this one may have begun or ended.
-func (r *reconciler) sharingURL(ctx context.Context, object client.Object) []reconcile.Request {
-	if url := publicURLOf(object); url != nil {
-		return serversWith(ctx, r.cache, publicURLIndex, url[0])
-	}
-	return nil
-}
-
-func publicURLOf(object client.Object) []string {
-	if server, _ := object.(*v1alpha1.MCPServer); server.Status.PublicURL != "" {
-		return []string{server.Status.PublicURL}
-	}
-	return nil
 }

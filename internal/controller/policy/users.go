@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
@@ -30,6 +32,15 @@ var userKinds = []struct {
 	{"StatefulSet", &appsv1.StatefulSet{}, &appsv1.StatefulSetList{}},
 	{"DaemonSet", &appsv1.DaemonSet{}, &appsv1.DaemonSetList{}},
 }
+
+// ChangedForUsers passes the events of a policy that matter to those who name it. Its status changes
+// with each new user, which would otherwise bring a pass over all the others.
+var ChangedForUsers = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*v1alpha1.MCPPolicy)
+	after, _ := e.ObjectNew.(*v1alpha1.MCPPolicy)
+	return before.UID != after.UID || before.Generation != after.Generation ||
+		render.PolicyProblem(before.Name, before) != render.PolicyProblem(after.Name, after)
+}}
 
 // namedPolicy returns the one policy that object names, or nothing.
 func namedPolicy(object client.Object) []string {

@@ -28,7 +28,7 @@ func (w *Workload) isolation(requested []*inject.Injector, defaults render.Defau
 		return nil
 	}
 	_, ports := inject.Ports(w.Template)
-	return []render.Object{render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}.NetworkPolicy(ports, defaults)}
+	return []render.Object{w.rendered().NetworkPolicy(ports, defaults)}
 }
 
 // needsClosedPort reports whether a way past the proxy would defeat what the workload asks for.
@@ -57,23 +57,29 @@ func (r *reconciler) exposure(ctx context.Context, w *Workload, requested []*inj
 				`or to "false" if the server listens on loopback or you close the port yourself`, port, names.AnnotationIsolate))
 	}
 
-	var services corev1.ServiceList
-	if err := r.live.List(ctx, &services, client.InNamespace(w.Namespace)); err != nil {
-		return warnings, fmt.Errorf("list the Services: %w", err)
-	}
-	for i := range services.Items {
-		if service := &services.Items[i]; leadsTo(service, w.Template, port) {
-			warnings = append(warnings, warningf("ServiceBypassesProxy",
-				"Service %s leads to the server's port %d and not to the proxy; move its clients to Service %s, and remove that port from it",
-				service.Name, port, names.ProxyService(w.Name)))
+	for _, label := range labelKeys(w.Template.Labels) {
+		var services corev1.ServiceList
+		if err := r.cache.List(ctx, &services, client.InNamespace(w.Namespace), client.MatchingFields{selectorIndex: label}, client.UnsafeDisableDeepCopy); err != nil {
+			return warnings, fmt.Errorf("list the Services: %w", err)
+		}
+		for i := range services.Items {
+			if service := &services.Items[i]; leadsTo(service, w.Template, port) {
+				warnings = append(warnings, warningf("ServiceBypassesProxy",
+					"Service %s leads to the server's port %d and not to the proxy; move its clients to Service %s, and remove that port from it",
+					service.Name, port, names.ProxyService(w.Name)))
+			}
 		}
 	}
 	return warnings, nil
 }
 
+func selects(service *corev1.Service, template *corev1.PodTemplateSpec) bool {
+	return len(service.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(template.Labels))
+}
+
 // leadsTo reports whether a Service sends TCP traffic to that port of the template's pods.
 func leadsTo(service *corev1.Service, template *corev1.PodTemplateSpec, port int32) bool {
-	if len(service.Spec.Selector) == 0 || !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(template.Labels)) {
+	if !selects(service, template) {
 		return false
 	}
 	targets := []intstr.IntOrString{intstr.FromInt32(port)}

@@ -11,17 +11,18 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/internal/disruption"
 	"github.com/outrigger-mcp/outrigger/internal/inject"
-	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
 
-// Replicas returns what the workload's proxies share, whether or not it gets a Service for clients.
-func (w *Workload) Replicas() []render.Object {
-	return w.rendered().Replicas(inject.ProxyEndpoint(w.Template).PeerPort)
-}
-
 func (w *Workload) rendered() render.Workload {
 	return render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}
+}
+
+// injectedLabels are those of the workload's pods once they have the proxy.
+func (w *Workload) injectedLabels() map[string]string {
+	labels := w.rendered().ProxyPods()
+	maps.Copy(labels, w.Template.Labels)
+	return labels
 }
 
 // replicaGroups returns the groups of children that keep sessions alive. A DaemonSet gets no
@@ -38,23 +39,10 @@ func replicaGroups(ctx context.Context, budgets client.Reader, owner client.Obje
 	case *appsv1.StatefulSet:
 		replicas = ptr.Deref(o.Spec.Replicas, 1)
 	}
-	pod := map[string]string{names.LabelProxyInjected: "true", names.LabelWorkload: names.Workload(w.Kind, w.Name)}
-	maps.Copy(pod, w.Template.Labels)
-	groups := [][]render.Object{w.Replicas()}
-	needed, err := disruption.NeedsBudget(ctx, budgets, w.Namespace, replicas, pod)
+	groups := [][]render.Object{w.rendered().Replicas(inject.ProxyEndpoint(w.Template).PeerPort)}
+	needed, err := disruption.NeedsBudget(ctx, budgets, w.Namespace, replicas, w.injectedLabels())
 	if needed {
 		groups = append(groups, []render.Object{w.rendered().DisruptionBudget()})
 	}
 	return groups, err
-}
-
-func listOf(kind client.Object) client.ObjectList {
-	switch kind.(type) {
-	case *appsv1.StatefulSet:
-		return &appsv1.StatefulSetList{}
-	case *appsv1.DaemonSet:
-		return &appsv1.DaemonSetList{}
-	default:
-		return &appsv1.DeploymentList{}
-	}
 }

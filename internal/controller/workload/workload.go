@@ -57,15 +57,15 @@ func (w *Workload) Requested(injectors []*inject.Injector) []*inject.Injector {
 func (w *Workload) Groups(ctx context.Context, budgets client.Reader, owner client.Object, requested []*inject.Injector, defaults render.Defaults) ([][]render.Object, error) {
 	groups := [][]render.Object{w.isolation(requested, defaults)}
 	for _, injector := range requested {
-		groups = append(groups, w.Children(injector, defaults))
+		groups = append(groups, w.children(injector, defaults))
 	}
 	shared, err := replicaGroups(ctx, budgets, owner, requested)
 	return append(groups, shared...), err
 }
 
-// Children returns what the workload gets beside its pods when it asks for an injector. Each object
+// children returns what the workload gets beside its pods when it asks for an injector. Each object
 // is of use only if those before it exist.
-func (w *Workload) Children(injector *inject.Injector, defaults render.Defaults) []render.Object {
+func (w *Workload) children(injector *inject.Injector, defaults render.Defaults) []render.Object {
 	policy, carried := w.policy()
 	workload := render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, PolicyName: policy, Policy: w.Policy}
 	switch {
