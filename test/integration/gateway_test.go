@@ -1,11 +1,14 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -101,6 +105,27 @@ func TestTheGatewayAPIMayComeAndGoWhileTheOperatorRuns(t *testing.T) {
 	if diff := cmp.Diff(before.Status, get[v1alpha1.MCPServer](ns, "wiki").Status); diff != "" {
 		t.Errorf("a restart of the operator changed the status: %s", diff)
 	}
+
+	// An operator that cannot tell whether there are routes removes an unwanted one once it can.
+	var mended atomic.Bool
+	working := operatorConfig
+	defer func() { operatorConfig = working }()
+	stopOperator()
+	operatorConfig = rest.CopyConfig(working)
+	operatorConfig.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.URL.Path == "/apis/"+gatewayv1.GroupVersion.String() && !mended.Load() {
+				return nil, errors.New("discovery is away")
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	defer mended.Store(true)
+	startOperator()
+	ns.waitCondition("wiki", registered, metav1.ConditionFalse, "discovery is away")
+	ns.applyServer("wiki", httpServer+"runtime: {replicas: 0}")
+	mended.Store(true)
+	ns.waitGone("wiki", &gatewayv1.HTTPRoute{})
 }
 
 func TestTheConditionFollowsTheGatewaysVerdictOnTheCurrentRoute(t *testing.T) {

@@ -132,10 +132,10 @@ func startOperator(flags ...string) {
 	options.Defaults.PullSecrets = pullsecrets.Parse(defaultPullSecret)
 
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
+	config, done := operatorConfig, make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := operator.Run(ctx, operatorConfig, options); err != nil && ctx.Err() == nil {
+		if err := operator.Run(ctx, config, options); err != nil && ctx.Err() == nil {
 			log.Printf("the operator stopped: %v", err)
 		}
 	}()

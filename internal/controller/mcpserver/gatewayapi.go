@@ -81,11 +81,19 @@ func (g *gatewayAPI) refresh(ctx context.Context, queue requestQueue) bool {
 		return false
 	}
 	if next.err == nil {
-		next.routes, next.err = g.watch(ctx, queue)
+		next.routes, next.err = g.fillCaches(ctx)
 	}
+	// The state comes before the events, which begin with every route that exists: one whose server
+	// dropped its spec.gateway meanwhile is removed only by a pass that finds the routes usable.
 	g.state.Store(next)
+	if next.err == nil {
+		if err := g.watch(ctx, queue); err != nil {
+			next = &gatewayState{err: err}
+			g.state.Store(next)
+		}
+	}
 	if next.err != nil {
-		for _, kind := range []client.Object{routeMetadata(), &gatewayv1.Gateway{}} {
+		for _, kind := range gatewayKinds() {
 			_ = g.cluster.GetCache().RemoveInformer(ctx, kind) // It fails only for a kind that was never watched.
 		}
 	}
@@ -112,27 +120,37 @@ func (g *gatewayAPI) discover(ctx context.Context) error {
 	return nil
 }
 
-func (g *gatewayAPI) watch(ctx context.Context, queue requestQueue) (*apply.Applier, error) {
-	c := g.cluster
-	routes, err := apply.New(ctx, c, routeMetadata())
+func (g *gatewayAPI) fillCaches(ctx context.Context) (*apply.Applier, error) {
+	routes, err := apply.New(ctx, g.cluster, routeMetadata())
 	if err != nil {
 		return nil, fmt.Errorf("cannot watch HTTPRoutes: %w", err)
 	}
-	owner := handler.EnqueueRequestForOwner(c.GetScheme(), c.GetRESTMapper(), &v1alpha1.MCPServer{}, handler.OnlyControllerOwner())
-	syncCtx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	for kind, events := range map[client.Object]source.Informer{
-		routeMetadata():      {Handler: owner},
-		&gatewayv1.Gateway{}: {Handler: handler.EnqueueRequestsFromMapFunc(g.servers), Predicates: []predicate.Predicate{predicate.Funcs{UpdateFunc: movesURLs}}},
-	} {
-		if events.Informer, err = c.GetCache().GetInformer(syncCtx, kind); err == nil {
-			err = events.Start(ctx, queue)
-		}
-		if err != nil {
+	for _, kind := range gatewayKinds() {
+		if _, err := g.cluster.GetCache().GetInformer(ctx, kind); err != nil {
 			return nil, fmt.Errorf("cannot watch HTTPRoutes and Gateways; see whether the operator may list them: %w", err)
 		}
 	}
 	return routes, nil
+}
+
+func (g *gatewayAPI) watch(ctx context.Context, queue requestQueue) error {
+	c := g.cluster
+	owner := handler.EnqueueRequestForOwner(c.GetScheme(), c.GetRESTMapper(), &v1alpha1.MCPServer{}, handler.OnlyControllerOwner())
+	for kind, events := range map[client.Object]*source.Informer{
+		routeMetadata():      {Handler: owner},
+		&gatewayv1.Gateway{}: {Handler: handler.EnqueueRequestsFromMapFunc(g.servers), Predicates: []predicate.Predicate{predicate.Funcs{UpdateFunc: movesURLs}}},
+	} {
+		var err error
+		if events.Informer, err = c.GetCache().GetInformer(ctx, kind); err == nil {
+			err = events.Start(ctx, queue)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot watch HTTPRoutes and Gateways: %w", err)
+		}
+	}
+	return nil
 }
 
 // movesURLs passes over the rest of a Gateway's status, which changes with each route that is attached.
@@ -146,6 +164,8 @@ func movesURLs(e event.UpdateEvent) bool {
 func (g *gatewayAPI) servers(ctx context.Context, _ client.Object) []reconcile.Request {
 	return serversWith(ctx, g.cluster.GetClient(), usesIndex, anyGateway)
 }
+
+func gatewayKinds() []client.Object { return []client.Object{routeMetadata(), &gatewayv1.Gateway{}} }
 
 func routeMetadata() *metav1.PartialObjectMetadata {
 	return apply.Metadata(schema.GroupVersion(gatewayv1.GroupVersion), "HTTPRoute")
