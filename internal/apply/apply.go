@@ -3,9 +3,11 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +33,9 @@ type Child struct {
 	// Keep lists the paths of fields that, once applied, stay as they are when Object no longer has
 	// them. Server-side apply would reset them.
 	Keep [][]string
+	// Displaced lists the paths of fields that may not stand beside those of Object, such as another
+	// member of a union. They are removed, whoever set them.
+	Displaced [][]string
 	// RandomKey names an entry of a Secret that gets random text when the Secret is created, and never again.
 	RandomKey string
 }
@@ -46,27 +51,41 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 
 // write is an apply that would change something.
 type write struct {
-	manifest *unstructured.Unstructured
-	exists   bool
+	manifest  *unstructured.Unstructured
+	exists    bool
+	displaced [][]string
 }
 
 // Sync gives owner exactly these children. If the name of one is taken, it returns a *ClashError and
-// writes nothing.
-func (a *Applier) Sync(ctx context.Context, owner client.Object, children []Child) error {
+// writes nothing. In a group, each child needs those before it: one that is refused ends its group,
+// and the other groups go on. The first *RefusedError is then returned, and nothing is deleted.
+func (a *Applier) Sync(ctx context.Context, owner client.Object, groups ...[]Child) error {
 	ownerRef, err := a.reference(owner)
 	if err != nil {
 		return err
 	}
-	var writes []*write
-	for _, child := range children {
-		w, err := a.plan(ctx, ownerRef, child)
-		if err != nil {
-			return err
-		}
-		if w != nil {
-			writes = append(writes, w)
+	planned := make([][]*write, len(groups))
+	for i, group := range groups {
+		for _, child := range group {
+			w, err := a.plan(ctx, ownerRef, child)
+			if err != nil {
+				return err
+			}
+			if w != nil {
+				planned[i] = append(planned[i], w)
+			}
 		}
 	}
+	for _, writes := range planned {
+		err = cmp.Or(err, a.writeInOrder(ctx, writes))
+	}
+	if err != nil {
+		return err
+	}
+	return a.prune(ctx, owner, slices.Concat(groups...))
+}
+
+func (a *Applier) writeInOrder(ctx context.Context, writes []*write) error {
 	for _, w := range writes {
 		kind, name := w.manifest.GetKind(), w.manifest.GetName()
 		log.FromContext(ctx).V(1).Info("Applying", "kind", kind, "child", name)
@@ -74,7 +93,7 @@ func (a *Applier) Sync(ctx context.Context, owner client.Object, children []Chil
 			return &RefusedError{Kind: kind, Name: name, Err: err}
 		}
 	}
-	return a.prune(ctx, owner, children)
+	return nil
 }
 
 // plan returns nil if child is as it should be. The cache can say so; any other answer comes from
@@ -106,12 +125,12 @@ func (a *Applier) plan(ctx context.Context, owner metav1.OwnerReference, child C
 		return nil, err
 	}
 	manifest.SetResourceVersion(live.GetResourceVersion())
-	return &write{manifest: manifest, exists: true}, nil
+	return &write{manifest: manifest, exists: true, displaced: child.Displaced}, nil
 }
 
 func (a *Applier) write(ctx context.Context, w *write) error {
 	err := a.apply(ctx, w.manifest)
-	if w.exists && apierrors.IsInvalid(err) && a.overwrite(ctx, w.manifest) == nil {
+	if w.exists && apierrors.IsInvalid(err) && a.overwrite(ctx, w) == nil {
 		return a.apply(ctx, w.manifest)
 	}
 	return err
@@ -125,11 +144,12 @@ func (a *Applier) apply(ctx context.Context, manifest *unstructured.Unstructured
 // overwrite undoes an edit that an apply cannot merge with, such as a renumbered port, which would
 // stand beside ours under the same name. A merge patch replaces whole lists; its fields are then
 // handed back to our apply, so that they can be removed later.
-func (a *Applier) overwrite(ctx context.Context, manifest *unstructured.Unstructured) error {
-	live := manifest.DeepCopy()
-	// Lists aside, this is the one union in our children whose other member a patch would leave behind.
-	if strategy, _, _ := unstructured.NestedString(live.Object, "spec", "strategy", "type"); strategy == "Recreate" {
-		_ = unstructured.SetNestedField(live.Object, nil, "spec", "strategy", "rollingUpdate") // The path exists.
+func (a *Applier) overwrite(ctx context.Context, w *write) error {
+	live := w.manifest.DeepCopy()
+	for _, path := range w.displaced {
+		if err := unstructured.SetNestedField(live.Object, nil, path...); err != nil {
+			return err
+		}
 	}
 	patch, err := json.Marshal(live)
 	if err != nil {
@@ -142,7 +162,7 @@ func (a *Applier) overwrite(ctx context.Context, manifest *unstructured.Unstruct
 	if err == nil && handBack != nil {
 		err = a.client.Patch(ctx, live, client.RawPatch(types.JSONPatchType, handBack))
 	}
-	manifest.SetResourceVersion(live.GetResourceVersion())
+	w.manifest.SetResourceVersion(live.GetResourceVersion())
 	return err
 }
 

@@ -7,7 +7,8 @@ const FirstSessionKey = "key-1"
 const (
 	// AnnotationProxyImage is the proxy image that the pod template was made with.
 	AnnotationProxyImage = "outrigger.dev/template-proxy-image"
-	// AnnotationTemplateInputs is a digest of what the user gave for the pod template.
+	// AnnotationTemplateInputs is a digest of what the user gave for the pod template. Kubernetes
+	// copies it to the ReplicaSet, where it also tells the pods of an earlier spec.
 	AnnotationTemplateInputs = "outrigger.dev/template-inputs"
 )
 

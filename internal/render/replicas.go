@@ -40,6 +40,17 @@ func (r renderer) replicaObjects() (objects []Object) {
 	return objects
 }
 
+// IsForReplicas tells the replicaObjects among those of Server. No other object needs them.
+func IsForReplicas(object Object) bool {
+	switch o := object.(type) {
+	case *corev1.Service:
+		return o.Spec.ClusterIP == corev1.ClusterIPNone
+	case *policyv1.PodDisruptionBudget:
+		return true
+	}
+	return false
+}
+
 // addSessions is for a pod that has the proxy.
 func (r renderer) addSessions(pod *corev1.PodSpec, server *corev1.Container, proxy sidecar.Options) {
 	pod.Volumes = append(pod.Volumes, sidecar.KeysVolume(names.ServerReplicas(r.server.Name).Secret, false))

@@ -186,7 +186,7 @@ func TestAWorkloadTakesNoNameThatIsInUse(t *testing.T) {
 	}
 }
 
-func TestARefusedServiceIsReported(t *testing.T) {
+func TestARefusedServiceIsReportedAndHoldsBackOnlyWhatNeedsIt(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
 	ns.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {services: "0"}}}`)
@@ -201,6 +201,10 @@ func TestARefusedServiceIsReported(t *testing.T) {
 	})
 	ns.applyWorkload("Deployment", "wiki", "", wantsProxy)
 	ns.waitEvent("wiki", `Warning ApplyFailed: apply Service "wiki-mcp"`)
+	get[corev1.Secret](ns, "wiki-deployment-proxy-keys")
+	if ns.tryGet("wiki-connection", &corev1.ConfigMap{}) == nil {
+		t.Error("clients are pointed to a Service that does not exist")
+	}
 }
 
 func TestAnAnnotationOnTheDeploymentAloneCountsAndIsPointedOut(t *testing.T) {

@@ -6,12 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,59 +100,14 @@ func (r *reconciler) converge(ctx context.Context, server *v1alpha1.MCPServer, s
 		return err
 	}
 
-	children, err := r.children(ctx, server, facts)
+	groups, err := r.children(ctx, server, facts, seen)
 	if err != nil {
 		return err
 	}
-	if err := r.Applier.Sync(ctx, server, children); err != nil {
+	if err := r.Applier.Sync(ctx, server, groups...); err != nil {
 		return applyProblem(err, seen)
 	}
 	return cmp.Or(r.publish(ctx, server, facts, seen), policyProblem(server, facts.Policy))
-}
-
-// keptFields outlast their removal from the Deployment's manifest: the replica count passes to an
-// autoscaler as it stands, and opting out of restarts does not itself cause one.
-var keptFields = [][]string{
-	{"spec", "replicas"},
-	{"spec", "template", "metadata", "annotations", names.AnnotationConfigHash},
-}
-
-var failedWebhook = regexp.MustCompile(`failed calling webhook "[^"]*"`)
-
-// applyProblem turns the failures of an apply that the user can mend into a *problem.
-func applyProblem(err error, seen *observation) error {
-	var (
-		clash   *apply.ClashError
-		refused *apply.RefusedError
-	)
-	switch {
-	case errors.As(err, &clash):
-		seen.poll = true
-		return unavailable(clash.Kind, fmt.Sprintf("%v; remove it, or give this MCPServer another name", clash), nil)
-	case !errors.As(err, &refused) || apierrors.IsConflict(err) || isNamespaceTerminating(err):
-		return err
-	case apierrors.IsInvalid(err) && namesAField(err):
-		return invalid("the API server refuses the %s made from this spec: %v", refused.Kind, refused.Err)
-	case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err):
-		return unavailable(refused.Kind, fmt.Sprintf("the %s is not admitted: %v", refused.Kind, refused.Err), err)
-	case failedWebhook.MatchString(err.Error()):
-		// The rest of the text varies, and each new message would be a status write and another pass.
-		return unavailable(refused.Kind, fmt.Sprintf("the %s is not admitted: %s", refused.Kind, failedWebhook.FindString(err.Error())), err)
-	}
-	return err
-}
-
-// namesAField tells the API server's own validation from an admission policy. That answers Invalid
-// too, but may change its mind while the spec stays the same.
-func namesAField(err error) bool {
-	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && refusal.ErrStatus.Details != nil &&
-		slices.ContainsFunc(refusal.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
-}
-
-// isNamespaceTerminating is true while a namespace's deletion has taken the children but not yet the server.
-func isNamespaceTerminating(err error) bool {
-	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
 func (r *reconciler) writeStatus(ctx context.Context, server *v1alpha1.MCPServer, next v1alpha1.MCPServerStatus) error {

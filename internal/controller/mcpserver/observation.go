@@ -1,8 +1,6 @@
 package mcpserver
 
 import (
-	"fmt"
-
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/monitor"
 	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
@@ -17,6 +15,8 @@ type observation struct {
 	// deferred means that the children are applied only in a later pass.
 	deferred bool
 	resolved *v1alpha1.ResolvedSource
+	// templateInputs is the digest that the Deployment was given, if the pass came that far.
+	templateInputs string
 	// route is nil without a gateway, and if the pass ended before it was looked up.
 	route *publication
 
@@ -34,31 +34,4 @@ type observation struct {
 
 func (o *observation) expectsPods() bool {
 	return o.problem == nil && o.workload.object != nil && o.workload.wanted > 0
-}
-
-// problem is a fault that the user can mend, and so belongs in the status.
-type problem struct {
-	// reason is that of the Available condition.
-	reason  string
-	message string
-	// retry is set if the same input may succeed later, and is retried with back-off.
-	retry error
-}
-
-func (p *problem) Error() string { return p.message }
-
-func invalid(format string, args ...any) error {
-	return &problem{reason: v1alpha1.ReasonConfigurationInvalid, message: fmt.Sprintf(format, args...)}
-}
-
-// unavailable is a problem with the child of that kind.
-func unavailable(kind, message string, retry error) error {
-	reason := v1alpha1.ReasonServiceUnavailable
-	switch kind {
-	case "Deployment":
-		reason = v1alpha1.ReasonWorkloadUnavailable
-	case "NetworkPolicy":
-		reason = v1alpha1.ReasonNetworkPolicyUnavailable
-	}
-	return &problem{reason: reason, message: message, retry: retry}
 }

@@ -21,7 +21,7 @@ import (
 // that no other fault of the spec keeps a server public.
 func (r *reconciler) unpublish(ctx context.Context, server *v1alpha1.MCPServer) error {
 	if routes := r.gateways.state.Load().routes; routes != nil && server.Spec.Gateway == nil {
-		return routes.Sync(ctx, server, nil)
+		return routes.Sync(ctx, server)
 	}
 	return nil
 }

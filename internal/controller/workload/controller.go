@@ -71,8 +71,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 }
 
-// sync applies the children. One whose name is taken is left out with those that depend on it, and
-// the others are still applied.
+// sync applies the children. One that is refused, or whose name is taken, is left out with those that
+// depend on it, and the others are still applied.
 func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload, requested []*inject.Injector) ([]warning, error) {
 	groups, err := w.Groups(ctx, r.cache, owner, requested, r.Defaults)
 	if err != nil {
@@ -80,11 +80,13 @@ func (r *reconciler) sync(ctx context.Context, owner client.Object, w *Workload,
 	}
 	var warnings []warning
 	for {
-		var children []apply.Child
-		for _, object := range slices.Concat(groups...) {
-			children = append(children, apply.Child{Object: object, RandomKey: render.RandomKey(object)})
+		children := make([][]apply.Child, len(groups))
+		for i, group := range groups {
+			for _, object := range group {
+				children[i] = append(children[i], apply.Child{Object: object, RandomKey: render.RandomKey(object)})
+			}
 		}
-		err := r.Applier.Sync(ctx, owner, children)
+		err := r.Applier.Sync(ctx, owner, children...)
 		if refused, ok := errors.AsType[*apply.RefusedError](err); ok && !apierrors.IsConflict(err) {
 			warnings = append(warnings, warning{"ApplyFailed", refused.Error()})
 		}
