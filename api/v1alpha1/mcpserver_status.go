@@ -54,7 +54,7 @@ type MCPServerStatus struct {
 	// +optional
 	PublicURL string `json:"publicURL,omitempty"`
 
-	// verifiedEndpointURL is the address inside the cluster that passed the check.
+	// verifiedEndpointURL is the address inside the cluster that last passed the check.
 	// +optional
 	VerifiedEndpointURL string `json:"verifiedEndpointURL,omitempty"`
 

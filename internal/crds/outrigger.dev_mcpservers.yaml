@@ -4647,7 +4647,7 @@ spec:
                 type: string
               verifiedEndpointURL:
                 description: verifiedEndpointURL is the address inside the cluster
-                  that passed the check.
+                  that last passed the check.
                 type: string
               workloadName:
                 description: workloadName is Kind/name of the workloadRef.

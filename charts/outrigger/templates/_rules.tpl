@@ -34,7 +34,7 @@
 - apiGroups: [apps]
   resources: [statefulsets, daemonsets]
   verbs: [get, list, watch]
-# A pod's ReplicaSet leads the webhook to its Deployment.
+# A pod's ReplicaSet leads to its Deployment, and tells which spec the pod is of.
 - apiGroups: [apps]
   resources: [replicasets]
   verbs: [get]

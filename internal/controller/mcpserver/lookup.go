@@ -28,13 +28,12 @@ const (
 // lookUp gathers what the renderer needs from the cluster.
 func (r *reconciler) lookUp(ctx context.Context, server *v1alpha1.MCPServer, seen *observation) (facts render.Facts, err error) {
 	spec := &server.Spec
-	if facts.ConfigHash, err = r.checkReferences(ctx, server, seen); err != nil {
+	// The check needs its trust even while another reference is missing.
+	facts.ConfigHash, err = r.checkReferences(ctx, server, seen)
+	if err = cmp.Or(err, r.lookUpTrust(ctx, server, seen)); err != nil {
 		return facts, err
 	}
 	if facts.Policy, err = r.lookUpPolicy(ctx, server); err != nil {
-		return facts, err
-	}
-	if err := r.lookUpTrust(ctx, server, seen); err != nil {
 		return facts, err
 	}
 	if spec.ServiceRef != nil {

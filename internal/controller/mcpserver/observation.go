@@ -31,7 +31,3 @@ type observation struct {
 	// poll asks for another pass, because no watch would bring one.
 	poll bool
 }
-
-func (o *observation) expectsPods() bool {
-	return o.problem == nil && o.workload.object != nil && o.workload.wanted > 0
-}

@@ -1,25 +1,18 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/diagnose"
 	"github.com/outrigger-mcp/outrigger/internal/monitor"
-	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/proxyconfig"
 	"github.com/outrigger-mcp/outrigger/internal/render"
-	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
 
 const (
@@ -35,7 +28,10 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 	if seen.workload, err = r.readWorkload(ctx, server); err != nil {
 		return err
 	}
-	if !seen.expectsPods() {
+	if seen.problem != nil {
+		return r.observeBlocked(ctx, server, seen)
+	}
+	if seen.workload.object == nil || seen.workload.wanted == 0 {
 		r.monitor.Forget(key)
 		return nil
 	}
@@ -45,6 +41,9 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 	}
 	if server.Spec.Source != nil {
 		seen.workload.images = images(ready)
+		if unready, err = r.withoutSuperseded(ctx, unready, seen); err != nil {
+			return err
+		}
 	}
 
 	var result monitor.Result
@@ -71,6 +70,34 @@ func (r *reconciler) observe(ctx context.Context, server *v1alpha1.MCPServer, se
 	return r.redact(ctx, server, &seen.trouble)
 }
 
+// observeBlocked goes on checking a server whose spec cannot be applied, at the address that last
+// passed. Nothing that it says is quoted, since the spec no longer tells which Secrets its pods have.
+func (r *reconciler) observeBlocked(ctx context.Context, server *v1alpha1.MCPServer, seen *observation) error {
+	key := client.ObjectKeyFromObject(server)
+	policy, err := r.lookUpPolicy(ctx, server)
+	if err != nil {
+		return err
+	}
+	// Without its policy a proxy passes the check, and refuses every client.
+	if seen.target.URL = server.Status.VerifiedEndpointURL; seen.target.URL == "" || seen.workload.ready == 0 || policyProblem(server, policy) != nil {
+		r.monitor.Forget(key)
+		return nil
+	}
+	ready, _, err := r.listPods(ctx, server, seen.workload)
+	if err != nil {
+		return err
+	}
+	if server.Spec.Source != nil {
+		seen.workload.images = images(ready)
+	}
+	result, done := r.monitor.Watch(key, aim(server, seen, ready, nil))
+	seen.check, seen.pending = result.Serving, !done
+	for _, text := range quotes(&seen.check) {
+		*text = ""
+	}
+	return nil
+}
+
 // quotes returns the free text that the server put in a check, having made it the check's own to change.
 func quotes(check *proxyconfig.Status) []*string {
 	if check.Server == nil {
@@ -78,49 +105,6 @@ func quotes(check *proxyconfig.Status) []*string {
 	}
 	check.Server = new(*check.Server)
 	return []*string{&check.Message, &check.Server.Instructions}
-}
-
-// listPods reads the pods of a workloadRef, which are not cached, only while some are missing.
-func (r *reconciler) listPods(ctx context.Context, server *v1alpha1.MCPServer, w workload) (ready, unready []*corev1.Pod, err error) {
-	var pods corev1.PodList
-	if server.Spec.WorkloadRef == nil {
-		err = r.cache.List(ctx, &pods, client.InNamespace(server.Namespace), client.MatchingFields{serverIndex: names.Server(server.Name)})
-	} else if w.ready < w.wanted {
-		selector, invalid := metav1.LabelSelectorAsSelector(w.selector)
-		if invalid != nil {
-			return nil, nil, fmt.Errorf("the workload's selector: %w", invalid)
-		}
-		err = r.live.List(ctx, &pods, &client.ListOptions{Namespace: server.Namespace, LabelSelector: selector, Limit: maxListed})
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("list pods: %w", err)
-	}
-	ready, unready = splitPods(pods.Items, w)
-	return ready, unready, nil
-}
-
-// splitPods returns the newest pods first, and leaves out those that say nothing of the server's state.
-func splitPods(pods []corev1.Pod, w workload) (ready, unready []*corev1.Pod) {
-	slices.SortFunc(pods, func(a, b corev1.Pod) int {
-		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	for i := range pods {
-		pod := &pods[i]
-		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-		switch {
-		case diagnose.IsReady(pod):
-			// The workload counts it a moment later. Waiting for that saves a write of the status.
-			if w.ready > 0 {
-				ready = append(ready, pod)
-			}
-		case pod.DeletionTimestamp != nil:
-		// A pod that was evicted, or shut down with its node, lingers long after it was replaced.
-		case ended && (i > 0 || w.ready >= w.wanted):
-		default:
-			unready = append(unready, pod)
-		}
-	}
-	return ready, unready
 }
 
 // aim says what to check. A Service of the user's may lead past the proxy, so it is checked directly.
@@ -186,25 +170,4 @@ func (r *reconciler) latestWarning(ctx context.Context, object client.Object) (s
 		return "", fmt.Errorf("list events: %w", err)
 	}
 	return diagnose.LatestWarning(events.Items), nil
-}
-
-func adminAddress(pod *corev1.Pod) string {
-	port, found := sidecar.AdminPort(&pod.Spec)
-	if !found || pod.Status.PodIP == "" {
-		return ""
-	}
-	return net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port)))
-}
-
-func images(pods []*corev1.Pod) []string {
-	var images []string
-	for _, pod := range pods {
-		for _, container := range pod.Spec.Containers {
-			if container.Name == names.ServerContainer {
-				images = append(images, container.Image)
-			}
-		}
-	}
-	slices.Sort(images)
-	return slices.Compact(images)
 }

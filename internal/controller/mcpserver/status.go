@@ -54,6 +54,10 @@ func status(server *v1alpha1.MCPServer, seen *observation, now metav1.Time) v1al
 		meta.SetStatusCondition(&next.Conditions, condition)
 	}
 
+	if seen.problem != nil {
+		// The next pass needs it, to check what still runs.
+		next.VerifiedEndpointURL = server.Status.VerifiedEndpointURL
+	}
 	if verified.Status == metav1.ConditionTrue {
 		next.Address, next.VerifiedEndpointURL = &v1alpha1.Address{URL: seen.target.URL}, seen.target.URL
 		if info := seen.check.Server; info != nil {
@@ -79,6 +83,8 @@ func acceptedCondition(seen *observation) metav1.Condition {
 func availableCondition(seen *observation) metav1.Condition {
 	is, w := conditionOf(v1alpha1.ConditionAvailable), seen.workload
 	switch {
+	case seen.problem != nil && seen.check.Healthy:
+		return is(metav1.ConditionFalse, seen.problem.reason, seen.problem.message+"; the pods that already run still answer")
 	case seen.problem != nil:
 		return is(metav1.ConditionFalse, seen.problem.reason, seen.problem.message)
 	case w.wanted == 0 && (w.object != nil || !seen.deferred):
@@ -94,7 +100,7 @@ func availableCondition(seen *observation) metav1.Condition {
 func verifiedCondition(seen *observation, available metav1.Condition) metav1.Condition {
 	is := conditionOf(v1alpha1.ConditionVerified)
 	switch {
-	case available.Reason != v1alpha1.ReasonAvailable:
+	case available.Reason != v1alpha1.ReasonAvailable && (seen.problem == nil || !seen.check.Healthy):
 		return is(metav1.ConditionUnknown, v1alpha1.ReasonNotVerified, "there is nothing to check until the server is available with a pod")
 	case !seen.check.Healthy:
 		return is(metav1.ConditionFalse, v1alpha1.ReasonEndpointUnavailable, diagnose.Check(seen.check))
