@@ -97,7 +97,7 @@ func (e *edit) joinService(label string) {
 	}
 	e.setLabel(label, "true")
 	if workload := e.request.Workload; workload.Name != "" {
-		e.setLabel(names.LabelWorkload, names.Workload(workload.Kind, workload.Name))
+		e.setLabel(names.LabelWorkload, workload.label())
 	} else {
 		e.removeLabel(names.LabelWorkload)
 	}

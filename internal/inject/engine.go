@@ -37,9 +37,6 @@ type Request struct {
 	Lookup   Lookup
 }
 
-// Workload names a controller of pods, such as a Deployment.
-type Workload struct{ Kind, Name string }
-
 // Result is an injector's answer.
 type Result struct {
 	// Patch applies to Request.Pod. It includes the annotation that records Skip.

@@ -189,6 +189,16 @@ spec:
 	}
 }
 
+func TestAKindOfAnotherGroupIsNotTakenForTheBuiltInOne(t *testing.T) {
+	request := podWith(t, wantsProxy, onePort)
+	request.Workload = inject.Workload{Group: "apps.kruise.io", Kind: "StatefulSet", Name: "wiki"}
+	run(t, inject.Proxy, &request)
+	pod := podOf(t, request)
+	if !inject.Proxy.Done(pod) || len(pod.Spec.Volumes) > 0 || pod.Labels[names.LabelWorkload] == names.Workload("StatefulSet", "wiki") {
+		t.Errorf("the pod shares the keys or the Service of the built-in StatefulSet wiki: %s", request.Pod)
+	}
+}
+
 func TestAPodOfAnMCPServerGetsNoSecondProxy(t *testing.T) {
 	request := parse(t, `
 metadata: {labels: {outrigger.dev/server: wiki}, annotations: {outrigger.dev/inject: "true"}}

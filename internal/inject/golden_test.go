@@ -52,7 +52,7 @@ func parse(t failer, text string) inject.Request {
 		check(t, yaml.Unmarshal([]byte(document), object))
 		objects = append(objects, object)
 	}
-	return inject.Request{Pod: pod, Namespace: "team", Workload: inject.Workload{Kind: "Deployment", Name: "wiki"}, Lookup: objects}
+	return inject.Request{Pod: pod, Namespace: "team", Workload: inject.Workload{Group: "apps", Kind: "Deployment", Name: "wiki"}, Lookup: objects}
 }
 
 // run injects, and applies the patch to the request's pod.

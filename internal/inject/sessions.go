@@ -1,7 +1,6 @@
 package inject
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +15,8 @@ func keepSessions(e *edit, ports sidecar.Ports) (sessions sidecar.Sessions, err 
 	if sessions.Recovery, err = sessionRecovery(e); err != nil {
 		return sessions, err
 	}
-	// The operator makes keys and a peers Service for these kinds only. Other pods stand alone.
-	if workload := e.request.Workload; slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, workload.Kind) {
+	// Other pods have no keys and no peers Service, and stand alone.
+	if workload := e.request.Workload; workload.isServed() {
 		shared := names.WorkloadReplicas(workload.Kind, workload.Name)
 		sessions.PeersHost = shared.Host(e.request.Namespace, e.config.ClusterDomain)
 		// The application must start even if the Secret is late, or refused by a quota.

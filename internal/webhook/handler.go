@@ -12,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -59,7 +60,7 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 		result, err = h.Injector.Inject(ctx, h.Config, inject.Request{
 			Pod:       req.Object.Raw,
 			Namespace: req.Namespace,
-			Workload:  inject.Workload{Kind: workload.Kind, Name: workload.Name},
+			Workload:  inject.Workload{Group: schema.FromAPIVersionAndKind(workload.APIVersion, workload.Kind).Group, Kind: workload.Kind, Name: workload.Name},
 			Lookup:    h.Cluster,
 		})
 	}
