@@ -84,7 +84,7 @@ func (in *Input) injectPod(ctx context.Context, document *manifest.Document, pat
 		return false, document.Problemf(strings.Trim(field+"."+problem.Field, "."), "%s", problem.Message)
 	}
 	if len(path) > 0 {
-		request.Workload = inject.Workload{Kind: document.GetKind(), Name: document.GetName()}
+		request.Workload = inject.Workload{Group: document.GroupVersionKind().Group, Kind: document.GetKind(), Name: document.GetName()}
 	}
 	if request.Pod, err = json.Marshal(pod); err != nil {
 		return false, err
