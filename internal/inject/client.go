@@ -26,10 +26,10 @@ var Client = &Injector{
 	optIn: func(meta *metav1.ObjectMeta) (bool, error) {
 		return len(splitList(meta.Annotations[names.AnnotationServers])) > 0, nil
 	},
-	done:      func(pod *corev1.Pod) bool { return hasVolume(pod, clientVolume) },
-	change:    wireClient,
-	skipKey:   names.AnnotationSkipReason,
-	skipScope: "client:",
+	done:           func(pod *corev1.Pod) bool { return hasVolume(pod, clientVolume) },
+	change:         wireClient,
+	SkipAnnotation: names.AnnotationSkipReason,
+	skipScope:      "client:",
 }
 
 type clientEntry struct {

@@ -56,6 +56,8 @@ type Injector struct {
 	Name string
 	// Annotation is the key with which a pod asks for the injector.
 	Annotation string
+	// SkipAnnotation is the key of its skip reasons.
+	SkipAnnotation string
 	// FailsClosed means that a failed look-up refuses the pod, where other injectors skip it.
 	FailsClosed bool
 
@@ -68,9 +70,8 @@ type Injector struct {
 	// guard, if set, sees the pod as it would be admitted, and why it was skipped. Its error refuses the pod.
 	guard func(*edit, *Skip) error
 
-	// skipKey is the annotation for skip reasons. Injectors that share one tell their entries
-	// apart by skipScope.
-	skipKey, skipScope string
+	// skipScope tells apart the entries of injectors that share a SkipAnnotation.
+	skipScope string
 	// serviceLabel, if set, marks the pods that belong behind the workload's Service.
 	serviceLabel string
 }
@@ -149,16 +150,16 @@ func (i *Injector) admit(e *edit, result Result) (Result, error) {
 
 // stamp replaces this injector's entry in the skip annotation, and keeps those of the others.
 func (i *Injector) stamp(e *edit, skip *Skip) {
-	entries := slices.DeleteFunc(splitList(e.pod.Annotations[i.skipKey]), func(entry string) bool {
+	entries := slices.DeleteFunc(splitList(e.pod.Annotations[i.SkipAnnotation]), func(entry string) bool {
 		return entry[:strings.Index(entry, ":")+1] == i.skipScope
 	})
 	if skip != nil {
 		entries = append(entries, i.skipScope+string(skip.Reason))
 	}
 	if len(entries) == 0 {
-		e.removeAnnotation(i.skipKey)
+		e.removeAnnotation(i.SkipAnnotation)
 		return
 	}
 	slices.Sort(entries)
-	e.setAnnotation(i.skipKey, strings.Join(entries, ","))
+	e.setAnnotation(i.SkipAnnotation, strings.Join(entries, ","))
 }

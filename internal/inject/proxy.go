@@ -21,11 +21,11 @@ var Proxy = &Injector{
 	FailsClosed: true,
 	optIn:       proxyOptIn,
 	// A label or an annotation could have been copied from another pod. The container cannot lie.
-	done:         func(pod *corev1.Pod) bool { return hasContainer(pod, names.ProxyContainer) },
-	change:       addProxy,
-	guard:        guardPolicy,
-	skipKey:      names.AnnotationSkipReason,
-	serviceLabel: names.LabelProxyInjected,
+	done:           func(pod *corev1.Pod) bool { return hasContainer(pod, names.ProxyContainer) },
+	change:         addProxy,
+	guard:          guardPolicy,
+	SkipAnnotation: names.AnnotationSkipReason,
+	serviceLabel:   names.LabelProxyInjected,
 }
 
 func addProxy(_ context.Context, e *edit) error {

@@ -25,11 +25,11 @@ var Reshapr = &Injector{
 	optIn: func(meta *metav1.ObjectMeta) (bool, error) {
 		return switchedOn(meta.Annotations, names.AnnotationReshaprInject)
 	},
-	done:         func(pod *corev1.Pod) bool { return hasContainer(pod, names.ReshaprContainer) },
-	change:       addReshapr,
-	skipKey:      names.AnnotationSkipReason,
-	skipScope:    "reshapr:",
-	serviceLabel: names.LabelReshaprInjected,
+	done:           func(pod *corev1.Pod) bool { return hasContainer(pod, names.ReshaprContainer) },
+	change:         addReshapr,
+	SkipAnnotation: names.AnnotationSkipReason,
+	skipScope:      "reshapr:",
+	serviceLabel:   names.LabelReshaprInjected,
 }
 
 func addReshapr(_ context.Context, e *edit) error {

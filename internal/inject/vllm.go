@@ -47,7 +47,7 @@ func (k engineKeys) injector(change func(context.Context, *edit) error) *Injecto
 			e.setAnnotation(k.key("injected"), "true")
 			return change(ctx, e)
 		},
-		skipKey: k.key("skip-reason"),
+		SkipAnnotation: k.key("skip-reason"),
 	}
 }
 

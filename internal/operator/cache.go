@@ -78,10 +78,13 @@ func slimPod(pod corev1.PodSpec) corev1.PodSpec {
 	return corev1.PodSpec{InitContainers: pod.InitContainers, Containers: pod.Containers}
 }
 
+// readPrefixes begin the annotations that the controllers read.
+var readPrefixes = []string{"outrigger.dev/", "io.reshapr/", "lmcache.ai/"}
+
 // ourAnnotations drops the rest, among them kubectl's copy of the whole object.
 func ourAnnotations(annotations map[string]string) map[string]string {
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return !strings.HasPrefix(key, "outrigger.dev/") && !strings.HasPrefix(key, "io.reshapr/")
+		return !slices.ContainsFunc(readPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
 	if len(annotations) == 0 {
 		return nil

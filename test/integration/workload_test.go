@@ -260,6 +260,18 @@ func TestAnAgentThatStartedBeforeItsServerIsReported(t *testing.T) {
 	ns.waitEvent("agent", "Warning PodsNotInjected: 1 pod(s), such as "+pod.Name+", asked for client injection")
 }
 
+func TestAVLLMPodThatRunsWithoutItsEngineIsReported(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	const engine, optIn = "lmcache.ai/lmcache-engine: absent", "lmcache.ai/lmcache-inject"
+	vllm := ns.applyWorkload("StatefulSet", "vllm", "", engine)
+	pod := ns.podOf(vllm, engine)
+	pod.Labels[optIn] = "true"
+	ns.admit(pod)
+	ns.edit(vllm, `{"spec": {"template": {"metadata": {"labels": {%q: "true"}}}}}`, optIn)
+	ns.waitEvent("vllm", "asked for lmcache injection but run without it; fix any lmcache.ai/lmcache-skip-reason")
+}
+
 func TestAnMCPServersPodThatAsksForInjectionKeepsOneProxy(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)

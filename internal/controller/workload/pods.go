@@ -41,7 +41,7 @@ func (r *reconciler) podWarnings(ctx context.Context, w *Workload, requested []*
 		if pods := bare[injector]; len(pods) > 0 {
 			warnings = append(warnings, warningf("PodsNotInjected",
 				"%d pod(s), such as %s, asked for %s injection but run without it; fix any %s on them, then run: %s",
-				len(pods), slices.Min(pods), injector.Name, names.AnnotationSkipReason, restart))
+				len(pods), slices.Min(pods), injector.Name, injector.SkipAnnotation, restart))
 		}
 	}
 	if len(outdated) > 0 {
