@@ -211,13 +211,26 @@ spec: {containers: [{name: mcp-server, image: wiki, ports: [{containerPort: 7777
 
 func TestTheProxyLeavesReshaprItsPort(t *testing.T) {
 	request := podWith(t, wantsProxy+wantsReshapr, onePort)
-	planned := inject.ProxyEndpoint(&corev1.PodTemplateSpec{ObjectMeta: podOf(t, request).ObjectMeta, Spec: podOf(t, request).Spec})
+	planned := inject.EndpointOf(&corev1.PodTemplateSpec{ObjectMeta: podOf(t, request).ObjectMeta, Spec: podOf(t, request).Spec})
 	for _, injector := range inject.All() {
 		run(t, injector, &request)
 	}
 	got := podOf(t, request).Spec.InitContainers[0].Ports[0].ContainerPort
-	if got == names.ReshaprPort || got != planned.Port {
-		t.Errorf("the proxy listens on %d, and its Service targets %d", got, planned.Port)
+	if got == names.ReshaprPort || got != planned.Proxy.MCP {
+		t.Errorf("the proxy listens on %d, and its Service targets %d", got, planned.Proxy.MCP)
+	}
+}
+
+func TestATemplateThatHasTheProxyKeepsItsPorts(t *testing.T) {
+	request := podWith(t, wantsProxy, onePort)
+	endpoint := func() inject.Endpoint {
+		pod := podOf(t, request)
+		return inject.EndpointOf(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+	}
+	planned := endpoint()
+	run(t, inject.Proxy, &request)
+	if got := endpoint(); got != planned {
+		t.Errorf("got %+v, want %+v", got, planned)
 	}
 }
 

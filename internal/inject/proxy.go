@@ -72,33 +72,6 @@ func addProxy(_ context.Context, e *edit) error {
 	return nil
 }
 
-// Endpoint is where the proxies of a workload serve MCP.
-type Endpoint struct {
-	Port int32
-	Path string
-	// PeerPort is where they listen for each other.
-	PeerPort int32
-}
-
-// ProxyEndpoint returns where the pods of a template will serve. What cannot be understood takes its
-// default here; the webhook reports it when it skips those pods.
-func ProxyEndpoint(template *corev1.PodTemplateSpec) Endpoint {
-	e := &edit{pod: &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
-	port, _ := serverPort(e)
-	path, _ := serverPath(e)
-	ports := proxyPorts(e.pod, port)
-	endpoint := Endpoint{Port: ports.MCP, PeerPort: ports.Peer, Path: cmp.Or(path, names.DefaultPath)}
-	for _, container := range allContainers(e.pod) {
-		if port, ok := namedPort(container.Ports, names.ProxyPortName); ok && container.Name == names.ProxyContainer {
-			endpoint.Port = port
-		}
-		if port, ok := namedPort(container.Ports, names.PeerPortName); ok && container.Name == names.ProxyContainer {
-			endpoint.PeerPort = port
-		}
-	}
-	return endpoint
-}
-
 func proxyPorts(pod *corev1.Pod, serverPort int32) sidecar.Ports {
 	taken := append(declaredPorts(pod), serverPort)
 	if Reshapr.Requested(&pod.ObjectMeta) {

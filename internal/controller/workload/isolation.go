@@ -27,8 +27,7 @@ func (w *Workload) isolation(requested []*inject.Injector, defaults render.Defau
 	if w.isolate() != "true" || !slices.Contains(requested, inject.Proxy) {
 		return nil
 	}
-	_, ports := inject.Ports(w.Template)
-	return []render.Object{w.rendered().NetworkPolicy(ports, defaults)}
+	return []render.Object{w.rendered().NetworkPolicy(inject.EndpointOf(w.Template).Proxy, defaults)}
 }
 
 // needsClosedPort reports whether a way past the proxy would defeat what the workload asks for.
@@ -47,7 +46,7 @@ func (r *reconciler) exposure(ctx context.Context, w *Workload, requested []*inj
 	case isolate == "true" && !injected:
 		warnings = append(warnings, warningf("NotIsolated", "%s applies only to pods that get the proxy; set %s too", names.AnnotationIsolate, names.AnnotationInject))
 	}
-	port, _ := inject.Ports(w.Template)
+	port := inject.EndpointOf(w.Template).ServerPort
 	if !injected || !w.needsClosedPort() || port == 0 {
 		return warnings, nil
 	}

@@ -39,7 +39,7 @@ func replicaGroups(ctx context.Context, budgets client.Reader, owner client.Obje
 	case *appsv1.StatefulSet:
 		replicas = ptr.Deref(o.Spec.Replicas, 1)
 	}
-	groups := [][]render.Object{w.rendered().Replicas(inject.ProxyEndpoint(w.Template).PeerPort)}
+	groups := [][]render.Object{w.rendered().Replicas(inject.EndpointOf(w.Template).Proxy.Peer)}
 	needed, err := disruption.NeedsBudget(ctx, budgets, w.Namespace, replicas, w.injectedLabels())
 	if needed {
 		groups = append(groups, []render.Object{w.rendered().DisruptionBudget()})

@@ -70,8 +70,8 @@ func (w *Workload) children(injector *inject.Injector, defaults render.Defaults)
 	workload := render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, PolicyName: policy, Policy: w.Policy}
 	switch {
 	case injector == inject.Proxy && carried:
-		endpoint := inject.ProxyEndpoint(w.Template)
-		return workload.Proxy(endpoint.Port, endpoint.Path, defaults)
+		endpoint := inject.EndpointOf(w.Template)
+		return workload.Proxy(endpoint.Proxy.MCP, endpoint.Path, defaults)
 	case injector == inject.Reshapr && w.Kind == kindDeployment:
 		return workload.Reshapr()
 	default:
