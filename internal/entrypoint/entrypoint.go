@@ -18,8 +18,7 @@ const (
 	maxConcurrent = 4
 	maxCached     = 1024
 	successTTL    = 5 * time.Minute
-	// RetryAfter is how long a failure is remembered.
-	RetryAfter = 15 * time.Second
+	failureTTL    = 15 * time.Second
 )
 
 // Request names an image and the credentials to read it with.
@@ -89,7 +88,7 @@ func (r *Resolver) resolve(key string, request Request) {
 
 	ttl := successTTL
 	if result.Err != nil {
-		ttl = RetryAfter
+		ttl = failureTTL
 	}
 	r.mu.Lock()
 	r.results.Add(key, result, ttl)

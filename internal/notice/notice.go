@@ -11,13 +11,13 @@ import (
 	"k8s.io/client-go/tools/events"
 )
 
-// maxNoteBytes is the API's limit. It refuses an event with a longer note.
-const maxNoteBytes = 1024
+// MaxNoteBytes is the API's limit. It refuses an event with a longer note.
+const MaxNoteBytes = 1024
 
 // Warn records a Warning event. A recorder folds events that differ only in their note into the
 // first one, so a checksum of the note goes into the action.
 func Warn(recorder events.EventRecorder, regarding runtime.Object, reason, action, note string) {
-	note = strings.ToValidUTF8(note[:min(len(note), maxNoteBytes)], "")
+	note = strings.ToValidUTF8(note[:min(len(note), MaxNoteBytes)], "")
 	action = fmt.Sprintf("%s/%08x", action, crc32.ChecksumIEEE([]byte(note)))
 	recorder.Eventf(regarding, nil, corev1.EventTypeWarning, reason, action, "%s", note)
 }

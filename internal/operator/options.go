@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/outrigger-mcp/outrigger/internal/inject"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
@@ -54,6 +55,28 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off")
 	flags.StringVar(&o.HealthAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off")
 	flags.TextVar(&o.LogLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+}
+
+// Complete checks the options, and works out the defaults that follow from them. The command line
+// shares it, so that it renders as the operator does.
+func (o *Options) Complete() (err error) {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	o.Defaults.Peers, err = parsePeers(o.NetworkPeers, o.Namespace)
+	return err
+}
+
+// InjectConfig is what the options say about injection.
+func (o *Options) InjectConfig() inject.Config {
+	return inject.Config{
+		ProxyImage:           o.Defaults.ProxyImage,
+		ProxyImagePullPolicy: o.Defaults.ProxyPullPolicy,
+		ClusterDomain:        o.Defaults.ClusterDomain,
+		TracingEnv:           o.Defaults.TracingEnv,
+		ReshaprImage:         o.Injection.ReshaprImage,
+		DefaultPullSecrets:   o.Defaults.PullSecrets,
+	}
 }
 
 func (o *Options) validate() error {

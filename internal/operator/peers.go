@@ -21,3 +21,8 @@ func parsePeers(text, namespace string) (render.Peers, error) {
 	peers.Operator = []networkingv1.NetworkPolicyPeer{render.PodsIn(namespace, PodLabels())}
 	return peers, nil
 }
+
+// PodLabels are those by which the chart marks the operator's Deployment and pods.
+func PodLabels() map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "outrigger", "app.kubernetes.io/component": "operator"}
+}

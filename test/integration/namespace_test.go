@@ -83,6 +83,12 @@ func (ns *namespace) edit(object client.Object, format string, args ...any) {
 	must(ns.t, kube.Patch(ns.t.Context(), object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)), client.FieldOwner("editor")))
 }
 
+// editStatus changes an object's status with a JSON merge patch, as its controller or the kubelet would.
+func (ns *namespace) editStatus(object client.Object, format string, args ...any) {
+	ns.t.Helper()
+	must(ns.t, kube.Status().Patch(ns.t.Context(), object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": `+format+`}`, args...))))
+}
+
 type pointerTo[T any] interface {
 	*T
 	client.Object

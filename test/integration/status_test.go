@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,17 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 )
-
-// editStatus changes an object's status with a JSON merge patch, as its controller or the kubelet would.
-func (ns *namespace) editStatus(object client.Object, format string, args ...any) {
-	ns.t.Helper()
-	must(ns.t, kube.Status().Patch(ns.t.Context(), object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": `+format+`}`, args...))))
-}
 
 func TestABlockedServerKeepsItsAddressWhileItsPodsAnswer(t *testing.T) {
 	t.Parallel()

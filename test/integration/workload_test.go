@@ -2,7 +2,6 @@ package integration
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,7 +63,7 @@ func (ns *namespace) podOf(workload *unstructured.Unstructured, annotations stri
 // countPods writes a Deployment's status, as its controller does when pods come and go.
 func (ns *namespace) countPods(deployment client.Object, pods int) {
 	ns.t.Helper()
-	must(ns.t, kube.Status().Patch(ns.t.Context(), deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": {"replicas": %d}}`, pods))))
+	ns.editStatus(deployment, `{"replicas": %d}`, pods)
 }
 
 func TestEachServiceSelectsOnlyItsOwnWorkloadsInjectedPods(t *testing.T) {
@@ -190,8 +188,7 @@ func TestARefusedServiceIsReportedAndHoldsBackOnlyWhatNeedsIt(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
 	ns.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {services: "0"}}}`)
-	full := []byte(`{"status": {"hard": {"services": "0"}, "used": {"services": "0"}}}`)
-	must(t, kube.Status().Patch(t.Context(), &corev1.ResourceQuota{ObjectMeta: ns.meta("none")}, client.RawPatch(types.MergePatchType, full)))
+	ns.editStatus(&corev1.ResourceQuota{ObjectMeta: ns.meta("none")}, `{"hard": {"services": "0"}, "used": {"services": "0"}}`)
 	eventually(t, "the quota to hold", func() error {
 		probe := &corev1.Service{ObjectMeta: ns.meta("probe"), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
 		if kube.Create(t.Context(), probe, client.DryRunAll) == nil {

@@ -8,15 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
+	"github.com/outrigger-mcp/outrigger/internal/notice"
 )
-
-// maxNoteBytes is the API's limit for an event's message.
-const maxNoteBytes = 1024
 
 // announce records an event for each change of Ready or of the route, and for each new warning about the spec.
 func (r *reconciler) announce(server *v1alpha1.MCPServer, before []metav1.Condition) {
 	record := func(kind, reason, message string) {
-		r.events.Eventf(server, nil, kind, reason, "Reconcile", "%s", clip(message, maxNoteBytes))
+		r.events.Eventf(server, nil, kind, reason, "Reconcile", "%s", clip(message, notice.MaxNoteBytes))
 	}
 	if accepted := changed(before, server.Status.Conditions, v1alpha1.ConditionAccepted); accepted != nil && accepted.Status == metav1.ConditionTrue {
 		if _, warning, warns := strings.Cut(accepted.Message, warningMark); warns {

@@ -98,15 +98,6 @@ func (r *reconciler) observeBlocked(ctx context.Context, server *v1alpha1.MCPSer
 	return nil
 }
 
-// quotes returns the free text that the server put in a check, having made it the check's own to change.
-func quotes(check *proxyconfig.Status) []*string {
-	if check.Server == nil {
-		return []*string{&check.Message}
-	}
-	check.Server = new(*check.Server)
-	return []*string{&check.Message, &check.Server.Instructions}
-}
-
 // aim says what to check. A Service of the user's may lead past the proxy, so it is checked directly.
 func aim(server *v1alpha1.MCPServer, seen *observation, ready, unready []*corev1.Pod) monitor.Target {
 	var target monitor.Target

@@ -18,7 +18,6 @@ import (
 
 	"github.com/outrigger-mcp/outrigger/api/v1alpha1"
 	"github.com/outrigger-mcp/outrigger/internal/apply"
-	"github.com/outrigger-mcp/outrigger/internal/diagnose"
 	"github.com/outrigger-mcp/outrigger/internal/names"
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
@@ -125,30 +124,4 @@ func (r *reconciler) sum(content map[string][]byte) []byte {
 		_, _ = fmt.Fprintf(mac, "%q %d %s", key, len(content[key]), content[key])
 	}
 	return mac.Sum(nil)
-}
-
-// redact removes the content of the server's Secrets from text that the server wrote.
-func (r *reconciler) redact(ctx context.Context, server *v1alpha1.MCPServer, texts ...*string) error {
-	if !slices.ContainsFunc(texts, func(text *string) bool { return *text != "" }) {
-		return nil
-	}
-	var values []string
-	read := map[string]bool{}
-	for _, ref := range render.References(&server.Spec) {
-		if ref.Kind != render.KindSecret || read[ref.Name] {
-			continue
-		}
-		read[ref.Name] = true
-		var secret corev1.Secret
-		if err := r.live.Get(ctx, inNamespace(server, ref.Name), &secret); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("read Secret %q: %w", ref.Name, err)
-		}
-		for _, value := range secret.Data {
-			values = append(values, string(value))
-		}
-	}
-	for _, text := range texts {
-		*text = diagnose.Redact(*text, values)
-	}
-	return nil
 }

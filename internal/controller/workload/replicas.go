@@ -14,10 +14,6 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/render"
 )
 
-func (w *Workload) rendered() render.Workload {
-	return render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}
-}
-
 // injectedLabels are those of the workload's pods once they have the proxy.
 func (w *Workload) injectedLabels() map[string]string {
 	labels := w.rendered().ProxyPods()

@@ -66,17 +66,20 @@ func (w *Workload) Groups(ctx context.Context, budgets client.Reader, owner clie
 // children returns what the workload gets beside its pods when it asks for an injector. Each object
 // is of use only if those before it exist.
 func (w *Workload) children(injector *inject.Injector, defaults render.Defaults) []render.Object {
-	policy, carried := w.policy()
-	workload := render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, PolicyName: policy, Policy: w.Policy}
-	switch {
+	switch _, carried := w.policy(); {
 	case injector == inject.Proxy && carried:
 		endpoint := inject.EndpointOf(w.Template)
-		return workload.Proxy(endpoint.Proxy.MCP, endpoint.Path, defaults)
+		return w.rendered().Proxy(endpoint.Proxy.MCP, endpoint.Path, defaults)
 	case injector == inject.Reshapr && w.Kind == kindDeployment:
-		return workload.Reshapr()
+		return w.rendered().Reshapr()
 	default:
 		return nil
 	}
+}
+
+func (w *Workload) rendered() render.Workload {
+	policy, _ := w.policy()
+	return render.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, PolicyName: policy, Policy: w.Policy}
 }
 
 // Runs reports whether a pod that matches the selector is this workload's, and is not ending.
