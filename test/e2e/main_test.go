@@ -12,7 +12,10 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -104,4 +107,20 @@ func run(t *testing.T, program string, args ...string) string {
 	out, err := tryRun(program, args...)
 	must(t, err)
 	return out
+}
+
+// signalProcess signals the process whose /proc file has text. The node's /proc shows only its own processes.
+func signalProcess(t *testing.T, file, text string, signal syscall.Signal) {
+	t.Helper()
+	paths, err := filepath.Glob("/proc/[0-9]*/" + file)
+	must(t, err)
+	for _, path := range paths {
+		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(text)) {
+			pid, err := strconv.Atoi(strings.Split(path, "/")[2])
+			must(t, err)
+			must(t, syscall.Kill(pid, signal))
+			return
+		}
+	}
+	t.Fatalf("no process has %q in its %s", text, file)
 }

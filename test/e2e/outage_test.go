@@ -3,14 +3,10 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -133,20 +129,4 @@ func (ns *namespace) leader() (name string) {
 		return nil
 	})
 	return name
-}
-
-// signalProcess signals the process whose /proc file has text. The node's /proc shows only its own processes.
-func signalProcess(t *testing.T, file, text string, signal syscall.Signal) {
-	t.Helper()
-	paths, err := filepath.Glob("/proc/[0-9]*/" + file)
-	must(t, err)
-	for _, path := range paths {
-		if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(text)) {
-			pid, err := strconv.Atoi(strings.Split(path, "/")[2])
-			must(t, err)
-			must(t, syscall.Kill(pid, signal))
-			return
-		}
-	}
-	t.Fatalf("no process has %q in its %s", text, file)
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/outrigger-mcp/outrigger/internal/names"
@@ -138,12 +136,7 @@ func TestAPythonPackageRunsTheSameCodeInEveryPod(t *testing.T) {
 	ns.waitRollout("wiki")
 	old := ns.pods(names.LabelServer)[0]
 	must(t, kube.Delete(t.Context(), &old))
-	eventually(t, "the old pod to go", func() error {
-		if ns.tryGet(old.Name, &corev1.Pod{}) == nil {
-			return fmt.Errorf("%s exists", old.Name)
-		}
-		return nil
-	})
+	ns.waitReplaced(old.Name)
 	ns.waitRollout("wiki")
 	wantReport()
 }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -296,7 +293,7 @@ func (r *replicated) checkKill() {
 		return nil
 	})
 
-	killProxy(r.t, victim)
+	signalProcess(r.t, "cmdline", "--pod-id="+string(victim.UID), syscall.SIGKILL)
 	if err := <-outcomes[victim.Name]; err == nil {
 		r.t.Error("the call on the killed proxy succeeded")
 	}
@@ -311,20 +308,4 @@ func (r *replicated) checkKill() {
 			r.t.Errorf("a call that was not in flight on or through %s (%s) failed: %+v", victim.Name, victim.Status.PodIP, failure)
 		}
 	}
-}
-
-// killProxy finds the process by its pod's UID. The tests run among the node's processes.
-func killProxy(t *testing.T, pod corev1.Pod) {
-	t.Helper()
-	files, err := filepath.Glob("/proc/[0-9]*/cmdline")
-	must(t, err)
-	for _, file := range files {
-		if command, _ := os.ReadFile(file); bytes.Contains(command, []byte("--pod-id="+pod.UID)) {
-			pid, err := strconv.Atoi(strings.Split(file, "/")[2])
-			must(t, err)
-			must(t, syscall.Kill(pid, syscall.SIGKILL))
-			return
-		}
-	}
-	t.Fatalf("%s has no proxy", pod.Name)
 }

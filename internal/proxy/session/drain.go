@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -44,6 +45,18 @@ func (l *Layer) Drain(ctx context.Context, finished func() bool) {
 	for !l.handOver(ctx, passed) && sleep(ctx, drainInterval) {
 		continue
 	}
+	l.takeLeave(ctx)
+}
+
+// takeLeave tells the peers not to wait for this replica. Its address may fall silent before a busy
+// peer has seen the port closed, and a silent replica holds up every recovery.
+func (l *Layer) takeLeave(ctx context.Context) {
+	l.update(func(r *replica) { r.drained = true })
+	var told sync.WaitGroup
+	for _, peer := range read(l, func(r *replica) []netip.AddrPort { return r.addresses((*member).isAlive) }) {
+		told.Go(func() { _, _ = l.exchange(ctx, peer, message{}) }) // one that misses it finds out later
+	}
+	told.Wait()
 }
 
 // releaseIfIdle keeps a session that could be recovered until there is a replica to recover it. It is

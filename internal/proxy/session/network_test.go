@@ -175,10 +175,23 @@ func (n *network) leave(self *node) {
 				})
 			}
 		}
-		if complete {
-			n.kill(self)
+		if complete && !self.drained {
+			n.takeLeave(self)
 		}
 	})
+}
+
+func (n *network) takeLeave(self *node) {
+	self.drained = true
+	peers := self.addresses((*member).isAlive)
+	awaited := len(peers)
+	for _, peer := range peers {
+		n.send(self, peer, func(*node) {}, func(bool) {
+			if awaited--; awaited == 0 {
+				n.kill(self)
+			}
+		})
+	}
 }
 
 // claim drives one claim as Layer.acquire does.

@@ -17,12 +17,12 @@ const maxLocations = 16 << 10
 // drives it in a proxy, and a simulation drives it in the tests.
 type replica struct {
 	roster
-	run         uint64
-	keys        []fingerprint
-	capacity    int
-	idleTimeout time.Duration
-	ready       bool
-	draining    bool
+	run               uint64
+	keys              []fingerprint
+	capacity          int
+	idleTimeout       time.Duration
+	ready             bool
+	draining, drained bool
 
 	held         map[key]*holding
 	settingsSize int
@@ -58,7 +58,7 @@ func newReplica(self netip.AddrPort, run uint64, capacity int, idleTimeout time.
 func (r *replica) hasRoom() bool { return !r.draining && len(r.held) < r.capacity }
 
 func (r *replica) status() status {
-	return status{Address: r.self, Run: r.run, Open: r.ready && r.hasRoom(), Draining: r.draining, Informed: r.informed, Keys: r.keys}
+	return status{Address: r.self, Run: r.run, Open: r.ready && r.hasRoom(), Draining: r.draining, Drained: r.drained, Informed: r.informed, Keys: r.keys}
 }
 
 func (r *replica) greeting() greeting { return greeting{Status: r.status(), Others: r.sightings()} }

@@ -34,15 +34,22 @@ type status struct {
 	// Run tells one process from another that had the same address.
 	Run uint64 `json:"run"`
 	// Open means ready, not full and not draining.
-	Open     bool          `json:"open"`
-	Draining bool          `json:"draining"`
+	Open     bool `json:"open"`
+	Draining bool `json:"draining"`
+	// Drained means that it has handed over what it could, and will never hold a session again.
+	Drained  bool          `json:"drained"`
 	Informed bool          `json:"informed"`
 	Keys     []fingerprint `json:"keys"`
 }
 
 func (s status) equal(other status) bool {
-	return s.Run == other.Run && s.Open == other.Open && s.Draining == other.Draining && s.Informed == other.Informed &&
-		slices.Equal(s.Keys, other.Keys)
+	return s.Run == other.Run && s.Open == other.Open && s.Draining == other.Draining && s.Drained == other.Drained &&
+		s.Informed == other.Informed && slices.Equal(s.Keys, other.Keys)
+}
+
+// precedes reports whether s is of an earlier stage of the same process. Greetings overtake each other.
+func (s status) precedes(other status) bool {
+	return s.Run == other.Run && (other.Draining && !s.Draining || other.Drained && !s.Drained)
 }
 
 // sighting is what a replica says of another. Run is zero if it has not heard from that one yet.
@@ -66,7 +73,8 @@ type member struct {
 	news int
 	// runs are the processes at this address that need no looking for, since they have been tried.
 	runs []uint64
-	// exited means that it closed its port while draining, so the run in status will not return.
+	// exited means that it closed its port while draining, or fell silent once drained, so the run in
+	// status will not return.
 	exited bool
 	// listed: DNS names it. vouched: DNS, a peer or the replica itself has said that it exists.
 	// disowned: DNS has dropped it, or a peer has found it gone.
@@ -115,7 +123,10 @@ func (r *roster) heard(g greeting, now time.Time) (met bool) {
 	}
 	m.exited = false
 	met = m.presence != alive || m.status.Run != g.Status.Run
-	m.status, m.presence, m.since, m.vouched, m.disowned = g.Status, alive, now, true, false
+	if !g.Status.precedes(m.status) {
+		m.status = g.Status
+	}
+	m.presence, m.since, m.vouched, m.disowned = alive, now, true, false
 	m.news++
 	m.tried(g.Status.Run)
 	r.informed = r.informed || g.Status.Informed
@@ -160,8 +171,8 @@ func (r *roster) news(address netip.AddrPort) int {
 func (r *roster) failed(address netip.AddrPort, news int, absent bool, now time.Time) {
 	switch m := r.members[address]; {
 	case m == nil || m.news != news || m.presence == gone:
-	case absent || !m.vouched || m.disowned:
-		m.exited = m.exited || absent && m.status.Draining
+	case absent || !m.vouched || m.disowned || m.status.Drained && m.isAlive():
+		m.exited = m.exited || absent && m.status.Draining || m.status.Drained
 		r.depart(m, now)
 	case m.presence != silent:
 		m.presence, m.since = silent, now
@@ -196,7 +207,9 @@ func (r *roster) member(address netip.AddrPort, now time.Time) *member {
 	return m
 }
 
-func (m *member) isOpen() bool { return m.presence == alive && m.status.Open }
+func (m *member) isAlive() bool { return m.presence == alive }
+
+func (m *member) isOpen() bool { return m.isAlive() && m.status.Open }
 
 func (m *member) tried(run uint64) {
 	if !slices.Contains(m.runs, run) {

@@ -19,3 +19,13 @@ func TestLastWordsDoNotBringBackAReplicaThatHasExited(t *testing.T) {
 		t.Error("a new process at its address is not heard")
 	}
 }
+
+func TestALateGreetingDoesNotUndoADrain(t *testing.T) {
+	r := testReplica(status{Address: addressB, Run: 1, Draining: true, Drained: true}, status{Address: addressB, Run: 1, Open: true})
+	if r.hasSuccessor() {
+		t.Error("it is taken for open")
+	}
+	if r.failed(addressB, r.news(addressB), false, epoch); r.presence(addressB) != gone {
+		t.Error("it is waited for")
+	}
+}

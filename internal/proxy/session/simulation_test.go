@@ -203,6 +203,24 @@ func TestCrashesNeverMakeTwoOwners(t *testing.T) {
 	})
 }
 
+func TestNobodyWaitsForAReplicaThatHasTakenItsLeave(t *testing.T) {
+	simulate(t, func(s *simulation) {
+		session := s.sessions[0]
+		leaver := session.owner
+		delete(s.refusing, leaver.self) // its address goes with its process
+		for s.leave(leaver); !leaver.dead; {
+			s.runFor(10 * time.Millisecond)
+		}
+		for end := s.now.Add(patience); !session.reached; s.runFor(time.Second) {
+			if s.now.After(end) {
+				s.dump()
+				s.t.Fatal("a request would have got 503")
+			}
+			s.request(session, s.at(s.pick(isStaying).placement(session.key)[0]), s.use(session))
+		}
+	})
+}
+
 func TestASilentOwnerIsWaitedForAndAPartitionHealsToOneOwner(t *testing.T) {
 	simulate(t, func(s *simulation) {
 		session := s.sessions[0]
