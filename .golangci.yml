@@ -45,6 +45,7 @@ linters:
             - "**/internal/proxy/**"
             - "**/internal/proxyconfig/**"
             - "**/internal/mcp/**"
+            - "**/internal/yamlfile/**"
           deny:
             - {pkg: k8s.io, desc: the proxy never talks to Kubernetes and stays small}
             - {pkg: sigs.k8s.io/controller-runtime, desc: the proxy never talks to Kubernetes and stays small}

@@ -3,8 +3,6 @@
 package manifest
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -12,10 +10,10 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/outrigger-mcp/outrigger/internal/yamlfile"
 )
 
 // MaxBytes bounds one file.
@@ -23,14 +21,14 @@ const MaxBytes = 64 << 20
 
 // Read returns the documents of a YAML or JSON file, with the items of each list in the list's place.
 func Read(file string, r io.Reader) ([]*Document, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("%s: it is larger than %d MiB; split it", file, MaxBytes>>20)
 	}
-	nodes, err := parse(data)
+	nodes, err := yamlfile.Parse(data)
 	if err != nil {
 		return nil, syntaxProblem(file, err)
 	}
@@ -47,37 +45,6 @@ func Read(file string, r io.Reader) ([]*Document, error) {
 		documents = append(documents, found...)
 	}
 	return documents, nil
-}
-
-func parse(data []byte) ([]*yaml.Node, error) {
-	if !looksLikeJSON.Match(data) {
-		return parseYAML(data)
-	}
-	nodes, err := parseJSON(data)
-	if err != nil {
-		// JSON documents may be joined with ---, which makes them YAML.
-		if nodes, yamlErr := parseYAML(data); yamlErr == nil && len(nodes) > 1 {
-			return nodes, nil
-		}
-	}
-	return nodes, err
-}
-
-func parseYAML(data []byte) (nodes []*yaml.Node, err error) {
-	// The parser takes the CR of a CRLF for a blank line in a comment.
-	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nodes, nil
-		} else if err != nil {
-			return nil, err
-		}
-		root := document.Content[0]
-		root.HeadComment = strings.TrimSpace(document.HeadComment + "\n" + root.HeadComment)
-		root.FootComment = strings.TrimSpace(root.FootComment + "\n" + document.FootComment)
-		nodes = append(nodes, root)
-	}
 }
 
 // valueOf goes through kubectl's own YAML library, so that words such as yes mean what they do there.

@@ -1,109 +1,121 @@
 package proxyconfig
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/outrigger-mcp/outrigger/internal/yamlfile"
 )
 
 const policyAPIVersion = "outrigger.dev/v1alpha1"
 
-// manifestHead is what every Kubernetes manifest starts with.
-type manifestHead struct {
-	APIVersion string `yaml:"apiVersion"`
-	Kind       string `yaml:"kind"`
-	Metadata   struct {
-		Name  string               `yaml:"name"`
-		Other map[string]yaml.Node `yaml:",inline"`
-	} `yaml:"metadata"`
-}
-
 type policyManifest struct {
-	Head   manifestHead `yaml:",inline"`
-	Spec   *PolicySpec  `yaml:"spec"`
-	Status yaml.Node    `yaml:"status"`
+	APIVersion string      `yaml:"apiVersion"`
+	Kind       string      `yaml:"kind"`
+	Metadata   yaml.Node   `yaml:"metadata"`
+	Spec       *PolicySpec `yaml:"spec"`
+	Status     yaml.Node   `yaml:"status"`
 }
 
 type secretManifest struct {
-	Data       map[string]string `yaml:"data"`
-	StringData map[string]string `yaml:"stringData"`
+	Metadata struct {
+		Name  string               `yaml:"name"`
+		Other map[string]yaml.Node `yaml:",inline"`
+	} `yaml:"metadata"`
+	Data       map[string]string    `yaml:"data"`
+	StringData map[string]string    `yaml:"stringData"`
+	Other      map[string]yaml.Node `yaml:",inline"`
 }
 
-// ParseManifests reads YAML or JSON documents: one MCPPolicy, and the Secrets that it names. It
-// passes over other kinds.
+// manifests is what a file has of use.
+type manifests struct {
+	specs   []PolicySpec
+	secrets Secrets
+}
+
+// ParseManifests reads YAML or JSON documents, or a List: one MCPPolicy, and the Secrets that it
+// names. It passes over other kinds.
 func ParseManifests(data []byte) (*Policy, error) {
-	// Only a Decoder refuses unknown fields, and the kind must be known first. So two go in step.
-	scout, strict := yaml.NewDecoder(bytes.NewReader(data)), yaml.NewDecoder(bytes.NewReader(data))
-	strict.KnownFields(true)
-	var specs []PolicySpec
-	secrets := Secrets{}
-	for {
-		var head manifestHead
-		err := scout.Decode(&head)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		switch {
-		case err != nil:
-		case head.Kind == "MCPPolicy":
-			var spec PolicySpec
-			spec, err = decodeSpec(strict)
-			specs = append(specs, spec)
-		case head.Kind == "Secret":
-			if secrets[head.Metadata.Name], err = decodeSecret(strict); err != nil {
-				err = fmt.Errorf("the Secret %q: %w", head.Metadata.Name, err)
-			}
-		default:
-			err = strict.Decode(&yaml.Node{})
-		}
-		if err != nil {
+	documents, err := yamlfile.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	found := manifests{secrets: Secrets{}}
+	for _, document := range documents {
+		if err := found.add(document); err != nil {
 			return nil, err
 		}
 	}
-	if len(specs) != 1 {
-		return nil, fmt.Errorf("it must hold one MCPPolicy, and holds %d", len(specs))
+	if len(found.specs) != 1 {
+		return nil, fmt.Errorf("it must hold one MCPPolicy, and holds %d", len(found.specs))
 	}
-	policy, err := specs[0].Resolve(secrets, nil)
+	policy, err := found.specs[0].Resolve(found.secrets, nil)
 	if errors.Is(err, ErrNoSecret) {
 		return nil, fmt.Errorf("%w: add it to the file as a further document", err)
 	}
 	return policy, err
 }
 
-func decodeSpec(decoder *yaml.Decoder) (PolicySpec, error) {
-	var manifest policyManifest
-	switch err := decoder.Decode(&manifest); {
-	case err != nil:
-		return PolicySpec{}, err
-	case manifest.Head.APIVersion != policyAPIVersion:
-		return PolicySpec{}, fmt.Errorf("the MCPPolicy's apiVersion is %q, and this proxy knows only %s", manifest.Head.APIVersion, policyAPIVersion)
-	case manifest.Spec == nil:
-		return PolicySpec{}, errors.New("the MCPPolicy has no spec")
+func (m *manifests) add(document *yaml.Node) error {
+	if document.Kind != yaml.MappingNode && document.ShortTag() != "!!null" {
+		return fmt.Errorf("line %d: this is not a manifest: expected fields such as apiVersion and kind", document.Line)
 	}
-	return *manifest.Spec, nil
+	var head struct {
+		Kind  string               `yaml:"kind"`
+		Items []yaml.Node          `yaml:"items"`
+		Other map[string]yaml.Node `yaml:",inline"`
+	}
+	if err := yamlfile.DecodeStrict(document, &head); err != nil {
+		return err
+	}
+	switch head.Kind {
+	case "MCPPolicy":
+		return m.addPolicy(document)
+	case "Secret":
+		return m.addSecret(document)
+	case "List":
+		for i := range head.Items {
+			if err := m.add(&head.Items[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
-// decodeSecret does not pass on the decoder's errors, which quote the values.
-func decodeSecret(decoder *yaml.Decoder) (map[string][]byte, error) {
-	var node yaml.Node
-	var manifest secretManifest
-	if decoder.Decode(&node) != nil || node.Decode(&manifest) != nil {
-		return nil, errors.New("data and stringData must map each name to one text")
+func (m *manifests) addPolicy(document *yaml.Node) error {
+	var policy policyManifest
+	switch err := yamlfile.DecodeStrict(document, &policy); {
+	case err != nil:
+		return err
+	case policy.APIVersion != policyAPIVersion:
+		return fmt.Errorf("the MCPPolicy's apiVersion is %q, and this proxy knows only %s", policy.APIVersion, policyAPIVersion)
+	case policy.Spec == nil:
+		return errors.New("the MCPPolicy has no spec")
+	}
+	m.specs = append(m.specs, *policy.Spec)
+	return nil
+}
+
+func (m *manifests) addSecret(document *yaml.Node) error {
+	var secret secretManifest
+	if err := yamlfile.DecodeStrict(document, &secret); err != nil {
+		return err
 	}
 	data := map[string][]byte{}
-	for key, encoded := range manifest.Data {
+	for key, encoded := range secret.Data {
 		value, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
-			return nil, fmt.Errorf("data.%s is not base64: put plain text under stringData", key)
+			return fmt.Errorf("the Secret %q: data.%s is not base64: put plain text under stringData", secret.Metadata.Name, key)
 		}
 		data[key] = value
 	}
-	for key, value := range manifest.StringData {
+	for key, value := range secret.StringData {
 		data[key] = []byte(value)
 	}
-	return data, nil
+	m.secrets[secret.Metadata.Name] = data
+	return nil
 }

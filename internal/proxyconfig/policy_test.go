@@ -3,11 +3,13 @@ package proxyconfig
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const everyField = `
@@ -92,6 +94,18 @@ func TestManifestsAreReadAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAPolicyMeansTheSameInEveryForm(t *testing.T) {
+	const asJSON = `{"apiVersion": "outrigger.dev\/v1alpha1", "kind": "MCPPolicy", "spec": {"tools": {"deny": ["\ud83d\udca3"]}}}`
+	asYAML := manifest("tools: {deny: [💣]}")
+	asUTF16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(asJSON)
+	must(t, err)
+	for _, text := range []string{asYAML, asJSON, asUTF16, "// A comment\n" + asJSON, `{"kind": "List", "items": [` + asJSON + `]}`} {
+		if policy, err := ParseManifests([]byte(text)); err != nil || !slices.Equal(policy.Tools.Deny, []string{"💣"}) {
+			t.Errorf("%q: got %+v, %v", text, policy, err)
+		}
+	}
+}
+
 func TestAManifestThatCannotBeEnforcedIsRefusedWithItsCause(t *testing.T) {
 	const (
 		keys = "authentication: {apiKeys: {secretName: keys}}"
@@ -105,8 +119,14 @@ func TestAManifestThatCannotBeEnforcedIsRefusedWithItsCause(t *testing.T) {
 		{manifest("") + "---\n" + manifest(""), "holds 2"},
 		{"{apiVersion: outrigger.dev/v1alpha1, kind: MCPPolicy}", "no spec"},
 		{strings.Replace(manifest(""), "v1alpha1", "v2", 1), "knows only"},
-		{manifest("") + "tools: {deny: [a]}", "line 5: field tools not found"},
-		{manifest("tools: {Deny: [a]}"), "line 4: field Deny not found"},
+		{manifest("") + "tools: {deny: [a]}", "line 5: tools: unknown field"},
+		{manifest("tools: {Deny: [a]}"), "line 4: spec.tools.Deny: unknown field"},
+		{manifest("tools: &t {deny: [a]}, audit: {<<: *t}"), "line 4: spec.audit.deny: unknown field"},
+		{manifest("tools: {deny: a}"), "line 4: spec.tools.deny: must be a list"},
+		{manifest("tools: {deny: [~]}"), "spec.tools.deny[0]: must not be empty"},
+		{manifest("rateLimits: [{requests: '1'}]"), "spec.rateLimits[0].requests: must be a whole number"},
+		{manifest("audit: {enabled: maybe}"), "spec.audit.enabled: must be true or false"},
+		{"just text", "line 1: this is not a manifest"},
 		{manifest("tools: {deny: [a], deny: [b]}"), "already defined"},
 		{manifest("tools: {allow: []}"), "tools.allow: must not be an empty list"},
 		{manifest("resources: {deny: ['users://{id}']}"), "only * and ? are wildcards"},
@@ -116,7 +136,7 @@ func TestAManifestThatCannotBeEnforcedIsRefusedWithItsCause(t *testing.T) {
 		{manifest(keys) + keysSecret("stringData: {ci: ' '}"), `the key of "ci" must be one line`},
 		{manifest(keys) + keysSecret("stringData: {a: hunter2, b: hunter2}"), "have the same key"},
 		{manifest(keys) + keysSecret("data: {ci: hunter2}"), "data.ci is not base64"},
-		{manifest(keys) + keysSecret("stringData: hunter2"), "must map each name"},
+		{manifest(keys) + keysSecret("stringData: hunter2"), "line 6: stringData: must be an object"},
 		{manifest(keys+rule("groups: [a]")) + secret, "an API key has no groups"},
 		{manifest(keys+rule("scopes: [a]")) + secret, "only an oidc token has scopes"},
 		{manifest("authentication: {oidc: ["+corp+", caBundleSecret: {name: keys}}]}") + secret, "has no key ca.crt"},
