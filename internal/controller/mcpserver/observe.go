@@ -79,7 +79,8 @@ func (r *reconciler) observeBlocked(ctx context.Context, server *v1alpha1.MCPSer
 		return err
 	}
 	// Without its policy a proxy passes the check, and refuses every client.
-	if seen.target.URL = server.Status.VerifiedEndpointURL; seen.target.URL == "" || seen.workload.ready == 0 || policyProblem(server, policy) != nil {
+	closed := policyProblem(server, policy) != nil
+	if seen.target.URL = server.Status.VerifiedEndpointURL; seen.target.URL == "" || seen.workload.ready == 0 || closed {
 		r.monitor.Forget(key)
 		return nil
 	}
