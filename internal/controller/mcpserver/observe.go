@@ -82,7 +82,7 @@ func (r *reconciler) observeBlocked(ctx context.Context, server *v1alpha1.MCPSer
 	closed := policyProblem(server, policy) != nil
 	if seen.target.URL = server.Status.VerifiedEndpointURL; seen.target.URL == "" || seen.workload.ready == 0 || closed {
 		r.monitor.Forget(key)
-		return nil
+		return nil //nolint:nilerr // The policy's problem is the server's state, and no failure of this pass.
 	}
 	ready, _, err := r.listPods(ctx, server, seen.workload)
 	if err != nil {
