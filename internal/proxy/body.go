@@ -76,7 +76,7 @@ func readAll(w http.ResponseWriter, r *http.Request, limit int, taken *share) ([
 	conn := http.NewResponseController(w)
 	var full [][]byte
 	piece := make([]byte, 0, first)
-	for size, due := 0, 0; ; {
+	for size, due := 0, progressStep; ; {
 		if len(piece) == cap(piece) {
 			if size >= smallBody && taken.tryGrow(smallBody) != nil {
 				if err := taken.grow(r.Context(), smallBody, time.After(stallTimeout)); err != nil {
@@ -96,7 +96,6 @@ func readAll(w http.ResponseWriter, r *http.Request, limit int, taken *share) ([
 		case size > limit:
 			return nil, mcp.TooLarge(limit)
 		case errors.Is(err, io.EOF):
-			_ = conn.SetReadDeadline(time.Time{})
 			if full == nil {
 				return piece, nil
 			}

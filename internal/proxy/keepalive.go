@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"maps"
 	"math"
 	"net/http"
 	"sync"
@@ -17,7 +16,7 @@ const keepAliveInterval = 15 * time.Second
 // by then, it opens the stream itself, and delivers the server's eventual reply as an event.
 func keepAlive(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		k := &keepAliveWriter{w: w, request: r, header: http.Header{}}
+		k := &keepAliveWriter{w: w, request: r}
 		k.timer = time.AfterFunc(math.MaxInt64, k.tick) // tick needs k.timer, so it starts after this
 		k.timer.Reset(keepAliveInterval)
 		defer k.stop()
@@ -29,11 +28,11 @@ func keepAlive(next http.Handler) http.Handler {
 type keepAliveWriter struct {
 	w       http.ResponseWriter
 	request *http.Request
-	// header is the handler's own, because the timer may be sending w's.
-	header http.Header
-	timer  *time.Timer
+	timer   *time.Timer
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// header is set when the handler begins its reply. It is w's, unless the timer has sent that.
+	header    http.Header
 	status    int
 	streaming bool // the client is getting an event stream
 	midLine   bool
@@ -42,7 +41,14 @@ type keepAliveWriter struct {
 	stopped bool
 }
 
-func (k *keepAliveWriter) Header() http.Header { return k.header }
+func (k *keepAliveWriter) Header() http.Header {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.header == nil {
+		k.header = k.w.Header()
+	}
+	return k.header
+}
 
 func (k *keepAliveWriter) WriteHeader(status int) {
 	k.mu.Lock()
@@ -62,9 +68,8 @@ func (k *keepAliveWriter) writeHeader(status int) {
 		}
 		return
 	}
-	maps.Copy(k.w.Header(), k.header)
 	if k.streaming = isStream; isStream {
-		mcp.SetEventHeaders(k.w.Header())
+		mcp.SetEventHeaders(k.header)
 	}
 	k.w.WriteHeader(status)
 }
@@ -109,8 +114,8 @@ func (k *keepAliveWriter) tick() {
 	if k.stopped {
 		return
 	}
-	if k.status == 0 && !k.streaming && k.mayOpenStream() {
-		k.streaming = true
+	if k.status == 0 && k.header == nil && k.mayOpenStream() {
+		k.streaming, k.header = true, http.Header{}
 		mcp.SetEventHeaders(k.w.Header())
 		k.w.WriteHeader(http.StatusOK)
 	}

@@ -79,12 +79,12 @@ type listenError struct{ error }
 
 func (p *Proxy) newServer(ctx context.Context, h http.Handler) *http.Server {
 	return &http.Server{
-		Handler:           h,
-		ReadHeaderTimeout: stallTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ErrorLog:          slog.NewLogLogger(p.opts.Logger.Handler(), slog.LevelWarn),
+		Handler:        h,
+		ReadTimeout:    stallTimeout, // readBody extends it, and it ends with the body
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ErrorLog:       slog.NewLogLogger(p.opts.Logger.Handler(), slog.LevelWarn),
 	}
 }
 

@@ -85,12 +85,13 @@ func TestASilentCallIsKeptAliveWithoutADeadline(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				transport, _ := startInMemory(t, func(w http.ResponseWriter, _ *http.Request) {
-					w.Header().Set("Content-Type", tc.mediaType)
-					if tc.early {
-						w.WriteHeader(tc.status)
+					if !tc.early {
+						time.Sleep(silence)
 					}
-					time.Sleep(silence)
-					w.WriteHeader(tc.status)
+					w.Header().Set("Content-Type", tc.mediaType)
+					if w.WriteHeader(tc.status); tc.early {
+						time.Sleep(silence)
+					}
 					_, _ = io.WriteString(w, tc.body)
 				})
 				resp := send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody))
@@ -141,6 +142,18 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 		send(t, transport, http.MethodGet, "http://mcp/mcp", nil)
 		if err := <-failed; err == nil {
 			t.Error("the write succeeded")
+		}
+	})
+}
+
+func TestAClientThatWithholdsABodyNobodyReadsIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		transport, _ := startInMemory(t, nil)
+		conn, _ := transport.DialContext(t.Context(), "", "")
+		_, _ = io.WriteString(conn, "POST /mcp HTTP/1.1\r\nHost: mcp\r\nOrigin: http://foreign\r\nContent-Length: 9\r\n\r\n")
+		_ = conn.SetReadDeadline(time.Now().Add(2 * stallTimeout))
+		if _, err := io.Copy(io.Discard, conn); err != nil {
+			t.Error(err)
 		}
 	})
 }

@@ -19,19 +19,22 @@ type replyWriter struct {
 	eventPrefix string
 	firstEvent  []byte
 
-	header   http.Header
+	// outer are the headers that were set before the server's.
+	outer    http.Header
 	started  bool
 	rejected bool
-	// rejectedBody is the start of a rejected reply.
-	rejectedBody []byte
-	ids          idPrefixer
+	// rejectedHeader and rejectedBody are the start of a rejected reply.
+	rejectedHeader http.Header
+	rejectedBody   []byte
+	ids            idPrefixer
 }
 
-func (w *replyWriter) Header() http.Header {
-	if w.header == nil {
-		w.header = http.Header{}
+func newReplyWriter(w http.ResponseWriter, accept func(int, http.Header) bool) *replyWriter {
+	out := &replyWriter{ResponseWriter: w, accept: accept}
+	if h := w.Header(); len(h) > 0 {
+		out.outer = maps.Clone(h)
 	}
-	return w.header
+	return out
 }
 
 func (w *replyWriter) WriteHeader(status int) {
@@ -43,6 +46,9 @@ func (w *replyWriter) WriteHeader(status int) {
 	// A server that set this could have a call sent again.
 	delete(h, headerOutcome)
 	if w.rejected = !w.accept(status, h); w.rejected {
+		w.rejectedHeader = maps.Clone(h)
+		clear(h)
+		maps.Copy(h, w.outer)
 		return
 	}
 	isStream := w.eventPrefix != "" && status == http.StatusOK && mcp.HasMediaType(h, mcp.MediaEvents) && h["Content-Encoding"] == nil
@@ -50,7 +56,6 @@ func (w *replyWriter) WriteHeader(status int) {
 		w.ids.prefix = w.eventPrefix
 		delete(h, "Content-Length")
 	}
-	maps.Copy(w.ResponseWriter.Header(), h)
 	w.ResponseWriter.WriteHeader(status)
 	if isStream && w.firstEvent != nil {
 		_, _ = w.ResponseWriter.Write(w.firstEvent) // a failure shows in the next write
@@ -74,8 +79,8 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 
 // sendRejected passes a rejected reply on after all.
 func (w *replyWriter) sendRejected(status int) {
-	delete(w.header, "Content-Length")
-	maps.Copy(w.ResponseWriter.Header(), w.header)
+	delete(w.rejectedHeader, "Content-Length")
+	maps.Copy(w.Header(), w.rejectedHeader)
 	w.ResponseWriter.WriteHeader(status)
 	_, _ = w.ResponseWriter.Write(w.rejectedBody) // nobody is left to tell
 }

@@ -17,11 +17,11 @@ func (l *Layer) serveSessionless(w http.ResponseWriter, r *http.Request) verdict
 	if handshake, opens := handshakeOf(r); opens {
 		return l.open(w, r, handshake)
 	}
-	l.backend.ServeHTTP(&replyWriter{ResponseWriter: w, accept: func(_ int, header http.Header) bool {
+	l.backend.ServeHTTP(newReplyWriter(w, func(_ int, header http.Header) bool {
 		// Some servers put an ID on any reply, and some clients keep it. Unsealed, it would only get them 404.
 		delete(header, mcp.HeaderSessionID)
 		return true
-	}}, r)
+	}), r)
 	return verdict{outcome: served}
 }
 
@@ -46,14 +46,14 @@ func (l *Layer) open(w http.ResponseWriter, r *http.Request, handshake mcp.Messa
 	if l.opts.Recovery == Reinitialize {
 		t.handshake = essentials(handshake.Params)
 	}
-	out := &replyWriter{ResponseWriter: w, accept: func(status int, header http.Header) bool {
+	out := newReplyWriter(w, func(status int, header http.Header) bool {
 		t.serverID = header.Get(mcp.HeaderSessionID)
 		header.Del(mcp.HeaderSessionID)
 		if t.serverID != "" && status == http.StatusOK {
 			header.Set(mcp.HeaderSessionID, l.issue(h, t, callerOf(r)))
 		}
 		return true
-	}}
+	})
 	if l.recovers(t) {
 		out.eventPrefix = eventPrefix("", handshake.ID)
 	}
@@ -169,7 +169,7 @@ func (l *Layer) relay(w http.ResponseWriter, r *http.Request, t ticket, h *holdi
 	defer func() { r.Header[mcp.HeaderSessionID] = id }()
 
 	v := verdict{outcome: served}
-	out := &replyWriter{ResponseWriter: w, accept: func(status int, header http.Header) bool {
+	out := newReplyWriter(w, func(status int, header http.Header) bool {
 		switch {
 		case status == http.StatusNotFound:
 			v.outcome = ended
@@ -182,7 +182,7 @@ func (l *Layer) relay(w http.ResponseWriter, r *http.Request, t ticket, h *holdi
 			header[mcp.HeaderSessionID] = id[:1]
 		}
 		return v.outcome == served
-	}}
+	})
 	switch {
 	case !l.recovers(t):
 		l.backend.ServeHTTP(out, r)

@@ -110,6 +110,15 @@ func restOfLine(p []byte) []byte {
 
 // readMessages takes each outermost object for a message, and so reads a batch as well.
 func (x *exchange) readMessages(p []byte) {
+	// Most replies come in one piece, and need no outline.
+	if x.outline.Len() == 0 && x.pending > 0 && len(p) <= responseBytes && bytes.HasSuffix(bytes.TrimSpace(p), []byte("}")) {
+		if messages, _, err := mcp.Parse(p, mcp.DefaultMaxNesting); err == nil {
+			if messages[0].IsResponse() {
+				x.respond(messages[0])
+			}
+			return
+		}
+	}
 	for len(p) > 0 && x.pending > 0 {
 		if x.outline.Len() == 0 {
 			start := bytes.IndexByte(p, '{')

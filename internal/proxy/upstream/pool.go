@@ -14,11 +14,7 @@ import (
 	"time"
 )
 
-const (
-	// maxPooledBody fits a socket's buffers, so it can be written whole before the reply is read.
-	maxPooledBody       = 32 << 10
-	maxReplyHeaderBytes = 1 << 20
-)
+const maxReplyHeaderBytes = 1 << 20
 
 // pool makes small plain-HTTP requests to one address on the caller's own goroutine. http.Transport,
 // which gets all the others, hands each request to two more goroutines, and for a small call that
@@ -43,7 +39,7 @@ type pooledConn struct {
 }
 
 func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !canPeek || req.URL.Scheme != "http" || req.ContentLength > maxPooledBody {
+	if !canPeek || req.URL.Scheme != "http" || !isSmall(req) {
 		return p.general.RoundTrip(req)
 	}
 	ctx := req.Context()
@@ -64,20 +60,8 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-var requestWriters = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
-
-func (c *pooledConn) send(req *http.Request) error {
-	writer := requestWriters.Get().(*bufio.Writer)
-	defer requestWriters.Put(writer)
-	writer.Reset(c)
-	if err := req.Write(writer); err != nil {
-		return err
-	}
-	return writer.Flush()
-}
-
 func (c *pooledConn) exchange(req *http.Request) (*http.Response, error) {
-	if err := c.send(req); err != nil {
+	if err := writeRequest(c, req); err != nil {
 		return nil, err
 	}
 	c.limit.N = maxReplyHeaderBytes
