@@ -41,6 +41,9 @@ type Process struct {
 	stdin, stdout, stderr *os.File
 	tail                  tail
 
+	// writeAtOnce writes as much to stdin as it takes without waiting.
+	writeAtOnce func([]byte) int
+
 	mu     sync.Mutex
 	input  []byte
 	unsent int
@@ -64,6 +67,7 @@ func Start(config Config) (*Process, error) {
 		closeAll(p.stdin, p.stdout, p.stderr)
 		return nil, err
 	}
+	p.writeAtOnce = eagerWriter(p.stdin)
 	p.readers.Add(1) // for Read
 	p.readers.Go(p.copyStderr)
 	go p.writeInput()
@@ -102,50 +106,6 @@ func closeAll(files ...*os.File) {
 
 // PID returns the ID of the process.
 func (p *Process) PID() int { return p.group.pid }
-
-// Send queues a message for the server. It never blocks.
-func (p *Process) Send(message mcp.Value) error {
-	if !p.IsAlive() {
-		return ErrEnded
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.unsent > 2*p.config.Limits.MaxBytes+keptBuffer {
-		return ErrBusy
-	}
-	p.input = mcp.AppendLine(p.input, message)
-	p.unsent += len(message) + 1
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
-	return nil
-}
-
-func (p *Process) writeInput() {
-	defer closeAll(p.stdin)
-	var lines []byte
-	for last := false; !last; {
-		select {
-		case <-p.wake:
-		case <-p.stopping:
-			last = true
-		}
-		p.mu.Lock()
-		lines, p.input = p.input, lines[:0]
-		p.mu.Unlock()
-		if _, err := p.stdin.Write(lines); err != nil {
-			p.Stop()
-			return
-		}
-		p.mu.Lock()
-		p.unsent -= len(lines)
-		p.mu.Unlock()
-		if cap(lines) > keptBuffer {
-			lines = nil
-		}
-	}
-}
 
 // Stop begins to end the process and its group. Done tells when they are gone.
 func (p *Process) Stop() {

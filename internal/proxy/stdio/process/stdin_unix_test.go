@@ -1,0 +1,37 @@
+//go:build unix
+
+package process
+
+import (
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/outrigger-mcp/outrigger/internal/mcp"
+)
+
+func TestMessagesArriveWholeAndInOrderWhetherOrNotThePipeHasRoom(t *testing.T) {
+	p, err := Start(Config{Command: []string{"cat"}, Limits: mcp.Limits{MaxBytes: mcp.DefaultMaxBytes, MaxNesting: 2}, Stderr: t.Output()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Nobody reads yet, so the pipes fill up in the middle of a message.
+	var sent, got []string
+	for i := range 60 {
+		message := mcp.NewRequest(nil, strconv.Itoa(i), mcp.Quote(strings.Repeat("x", i*i*29)))
+		if err := p.Send(message); err != nil {
+			t.Fatal(err)
+		}
+		sent = append(sent, string(message))
+	}
+	p.Read(slog.New(slog.NewTextHandler(t.Output(), nil)), func(m mcp.Message) {
+		if got = append(got, string(m.Raw)); len(got) == len(sent) || got[len(got)-1] != sent[len(got)-1] {
+			p.Stop()
+		}
+	})
+	if <-p.Done(); !slices.Equal(got, sent) {
+		t.Errorf("%d messages came back for %d, and not all as they were sent", len(got), len(sent))
+	}
+}
