@@ -15,6 +15,11 @@ const usage = `Usage:
   outrigger-proxy [flags] --upstream URL    in front of an HTTP server
   outrigger-proxy [flags] -- COMMAND...     in front of a stdio server
 
+For the pods that the operator makes:
+  outrigger-proxy copy PATH                 copy this program
+  outrigger-proxy install [flags]           install an npm or PyPI package
+  outrigger-proxy drain SOCKET              drain a running proxy, and wait for it
+
 Flags:
 `
 
@@ -26,7 +31,6 @@ type flags struct {
 	peerListen  string
 	peers       []string
 	drainSocket string
-	copyTo      string
 	version     bool
 }
 
@@ -59,7 +63,6 @@ func parseFlags(args []string) (flags, error) {
 	set.StringVar(&f.peerListen, "peer-listen", "", "IP `address` and port for other replicas")
 	set.StringVar(&f.Sessions.Pod, "pod-id", "", "`text` that stays the same if the proxy restarts and its server does not")
 	set.StringVar(&f.drainSocket, "drain-socket", "", "Unix `socket` on which to wait for \"outrigger-proxy drain SOCKET\"")
-	set.StringVar(&f.copyTo, "copy-to", "", "copy this program to `path` and exit")
 	set.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	set.BoolVar(&f.version, "version", false, "print the version and exit")
 

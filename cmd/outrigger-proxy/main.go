@@ -27,10 +27,12 @@ func main() {
 }
 
 func run(args []string) error {
-	if len(args) > 0 && args[0] == "install" {
+	switch {
+	case len(args) > 0 && args[0] == "install":
 		return installPackage(args[1:])
-	}
-	if len(args) == 2 && args[0] == "drain" {
+	case len(args) == 2 && args[0] == "copy":
+		return copySelf(args[1])
+	case len(args) == 2 && args[0] == "drain":
 		return proxy.Drain(args[1])
 	}
 	f, err := parseFlags(args)
@@ -39,12 +41,6 @@ func run(args []string) error {
 	}
 	if f.version {
 		fmt.Println("outrigger-proxy", version.String())
-		return nil
-	}
-	if f.copyTo != "" {
-		if err := copySelf(f.copyTo); err != nil {
-			return fmt.Errorf("--copy-to: %w", err)
-		}
 		return nil
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))

@@ -118,10 +118,10 @@ func TestNoProcessOutlivesItsSession(t *testing.T) {
 	}
 }
 
-func TestCopyToInstallsAProgramThatAnyUserCanRun(t *testing.T) {
+func TestCopyInstallsAProgramThatAnyUserCanRun(t *testing.T) {
 	target := filepath.Join(t.TempDir(), "outrigger-proxy")
 	for range 2 { // an init container may run again
-		if output, err := program(t, os.Args[0], "--copy-to", target).CombinedOutput(); err != nil {
+		if output, err := program(t, os.Args[0], "copy", target).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 // No operator runs here, so the test can set up states in which one would not leave a cluster for long.
 func TestCommandsOnAClusterWithNoOperator(t *testing.T) {
-	api := &envtest.Environment{ControlPlaneStartTimeout: 2 * time.Minute}
+	api := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute}
 	config, err := api.Start()
 	if err != nil {
 		t.Fatalf("starting an API server (make test provides one): %v", err)

@@ -117,10 +117,10 @@ func (l *launch) configure(server *local.Server) {
 	l.Stdio.Isolation = cmp.Or(stdio.Isolation(sessions.Isolation), l.Stdio.Isolation)
 	l.Sessions.Recovery = cmp.Or(session.Recovery(sessions.Recovery), l.Sessions.Recovery)
 	if sessions.Max != nil {
-		l.Sessions.Max, l.Stdio.MaxSessions = int(*sessions.Max), int(*sessions.Max)
+		l.Sessions.Max = int(*sessions.Max)
 	}
 	if timeout := sessions.IdleTimeout; timeout != nil {
-		l.Sessions.IdleTimeout, l.Stdio.IdleTimeout = timeout.Duration, timeout.Duration
+		l.Sessions.IdleTimeout = timeout.Duration
 	}
 	if timeout := sessions.DrainTimeout; timeout != nil {
 		l.DrainTimeout = timeout.Duration

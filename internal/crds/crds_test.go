@@ -3,6 +3,7 @@ package crds_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
@@ -33,7 +34,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 
 func TestCRDsMoveForwardAndNeverBack(t *testing.T) {
 	ctx := t.Context()
-	server := &envtest.Environment{}
+	server := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: 2 * time.Minute}
 	config, err := server.Start()
 	if err != nil {
 		t.Fatalf("starting an API server (make test provides one): %v", err)

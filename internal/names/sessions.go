@@ -3,6 +3,9 @@ package names
 // FirstSessionKey is the entry that the operator puts in a new Secret of session keys.
 const FirstSessionKey = "key-1"
 
+// AnnotationSessionKeys is on a pod that is older than its Secret of session keys, whose UID it holds.
+const AnnotationSessionKeys = "outrigger.dev/session-keys-uid"
+
 // Annotations of an MCPServer's Deployment, by which a new proxy image reaches a few servers at a time.
 const (
 	// AnnotationProxyImage is the proxy image that the pod template was made with.

@@ -26,7 +26,7 @@ func BinaryMount() corev1.VolumeMount {
 // Copier is the init container that fills BinaryVolume. The proxy copies itself, so no image needs a shell.
 func Copier(o Options) corev1.Container {
 	container := o.base("outrigger-copy")
-	container.Args = []string{"--copy-to=" + Binary}
+	container.Args = []string{"copy", Binary}
 	container.VolumeMounts = []corev1.VolumeMount{{Name: binaryVolume, MountPath: binaryDir}}
 	return container
 }
@@ -35,7 +35,8 @@ func Copier(o Options) corev1.Container {
 // arguments become the proxy's child; probes that it has are kept.
 func Bridge(o Options, server *corev1.Container) {
 	server.Args = slices.Concat(server.Command, server.Args)
-	server.Command = slices.Concat([]string{Binary}, o.flags(), []string{"--path=" + Literal(o.Path), "--"})
+	// Most of this container's memory is the server's.
+	server.Command = slices.Concat([]string{Binary}, o.flags(server.Resources.Limits.Memory().Value()/4), []string{"--path=" + Literal(o.Path), "--"})
 	server.Env = o.Tracing.env(server.Env)
 	server.Ports = o.containerPorts()
 	server.VolumeMounts = append(server.VolumeMounts, BinaryMount())

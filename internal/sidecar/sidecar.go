@@ -72,7 +72,7 @@ func DefaultResources() corev1.ResourceRequirements {
 func Container(o Options) corev1.Container {
 	container := o.base(names.ProxyContainer)
 	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
-	container.Args = append(o.flags(), "--upstream=http://localhost:"+itoa(o.ServerPort)+Literal(o.Path))
+	container.Args = append(o.flags(container.Resources.Limits.Memory().Value()), "--upstream=http://localhost:"+itoa(o.ServerPort)+Literal(o.Path))
 	container.Env = o.Tracing.env(container.Env)
 	container.Ports = o.containerPorts()
 	container.VolumeMounts = append(container.VolumeMounts, o.Policy.mounts()...)
@@ -115,14 +115,23 @@ func (o Options) base(name string) corev1.Container {
 }
 
 // flags configure the proxy. Tracing aside, it takes no settings from the environment, which Service
-// links and, in a stdio pod, the server's own variables could clash with.
-func (o Options) flags() []string {
+// links and, in a stdio pod, the server's own variables could clash with. A memory of 0 has no limit.
+func (o Options) flags(memoryBytes int64) []string {
 	flags := []string{"--listen=:" + itoa(o.Ports.MCP), "--admin-listen=:" + itoa(o.Ports.Admin)}
+	if memoryBytes > 0 {
+		flags = append(flags, "--max-connections="+strconv.FormatInt(connectionsWithin(memoryBytes), 10))
+	}
 	flags = append(flags, o.Policy.flags()...)
 	if o.OwnReadiness {
 		flags = append(flags, "--readiness=proxy")
 	}
 	return append(flags, o.sessionFlags()...)
+}
+
+// connectionsWithin gives three quarters of the memory to connections, each at the cost of an open stream.
+func connectionsWithin(memoryBytes int64) int64 {
+	const streamBytes, least = 64 << 10, 64
+	return max(memoryBytes/streamBytes*3/4, least)
 }
 
 func (o Options) containerPorts() []corev1.ContainerPort {

@@ -2,9 +2,11 @@ package sidecar_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/outrigger-mcp/outrigger/internal/sidecar"
 )
@@ -39,5 +41,20 @@ func TestTheProxyNamesAUserOnlyInARootPod(t *testing.T) {
 	root := &corev1.PodSecurityContext{RunAsUser: new(int64(0))}
 	if uid := sidecar.Container(sidecar.Options{PodSecurity: root}).SecurityContext.RunAsUser; uid == nil || *uid == 0 {
 		t.Error("the proxy would inherit root, and the kubelet would refuse to start it")
+	}
+}
+
+func TestTheLimitOfConnectionsFitsThatOfMemory(t *testing.T) {
+	for memory, want := range map[string]string{"256Mi": "3072", "1Gi": "12288", "1Ki": "64", "0": ""} {
+		resources := corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)}}
+		var got string
+		for _, arg := range sidecar.Container(sidecar.Options{Resources: &resources}).Args {
+			if value, found := strings.CutPrefix(arg, "--max-connections="); found {
+				got = value
+			}
+		}
+		if got != want {
+			t.Errorf("%s gives %q, want %q", memory, got, want)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -58,6 +59,11 @@ func TestMain(m *testing.M) {
 	logger := logr.FromSlogHandler(slog.NewTextHandler(&operatorLog, &slog.HandlerOptions{Level: slog.Level(-1)}))
 	ctrllog.SetLogger(logger)
 	klog.SetLogger(logger)
+
+	// The operator's checks look up the names of Services, which mean nothing to this machine's DNS.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("these tests have no DNS")
+	}}
 
 	var env envtest.Environment
 	if err := setUp(&env); err != nil {

@@ -136,6 +136,16 @@ func TestInjectedReplicasShareKeysAndOtherPodsNeedNone(t *testing.T) {
 	}
 }
 
+func TestPodsThatAreOlderThanTheirKeysAreToldOfThem(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	pod, _ := ns.admit(ns.podOf(ns.applyWorkload("Deployment", "wiki", "", wantsProxy), wantsProxy))
+	first := get[corev1.Secret](ns, "wiki-deployment-proxy-keys")
+	must(t, kube.Delete(t.Context(), first))
+	second := waitFor(ns, first.Name, "new keys", func(s *corev1.Secret) bool { return s.UID != first.UID })
+	waitFor(ns, pod.Name, "the annotation", func(p *corev1.Pod) bool { return p.Annotations["outrigger.dev/session-keys-uid"] == string(second.UID) })
+}
+
 func TestANewProxyImageReachesAFewServersAtATime(t *testing.T) {
 	ns := newNamespace(t)
 	servers := []string{"a", "b", "c", "d", "e"}

@@ -41,7 +41,7 @@
 - apiGroups: [""]
   resources: [pods, serviceaccounts]
   verbs: [get, list, watch]
-# An annotation on a pod makes the kubelet deliver a changed policy at once.
+# An annotation on a pod makes the kubelet deliver a changed policy, or late session keys, at once.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]

@@ -27,7 +27,7 @@ const clashRetry = 15 * time.Second
 type reconciler struct {
 	Options
 	kind     client.Object
-	cache    client.Reader
+	cache    client.Client
 	live     client.Reader
 	recorder events.EventRecorder
 	reported reported
@@ -52,6 +52,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 
 	refusals, syncErr := r.sync(ctx, object, w, requested)
+	keysErr := r.hastenKeys(ctx, w, requested)
 	observed, observeErr := r.observe(ctx, w, requested)
 	exposed, exposureErr := r.exposure(ctx, w, requested)
 	warnings := slices.Concat(w.misplaced(requested), unguarded, refusals, observed, exposed)
@@ -59,7 +60,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		notice.Warn(r.recorder, object, warning.reason, "Reconcile", warning.note)
 	}
 
-	switch err := errors.Join(syncErr, observeErr, exposureErr); {
+	switch err := errors.Join(syncErr, keysErr, observeErr, exposureErr); {
 	case err != nil:
 		return reconcile.Result{}, err
 	case len(refusals) > 0:

@@ -112,6 +112,7 @@ spec:
       - args:
         - --listen=:7779
         - --admin-listen=:7778
+        - --max-connections=768
         - --session-keys=/outrigger/session-keys
         - --peer=mcp-9docs-v2-0be3b088-peers.docs.svc.cluster.local.
         - --peer-listen=[$(OUTRIGGER_POD_IP)]:7780

@@ -81,6 +81,7 @@ spec:
       - args:
         - --listen=:7777
         - --admin-listen=:7778
+        - --max-connections=3072
         - --session-keys=/outrigger/session-keys
         - --peer=wiki-peers.docs.svc.cluster.local.
         - --peer-listen=[$(OUTRIGGER_POD_IP)]:7779

@@ -48,6 +48,7 @@ spec:
         - /outrigger/bin/outrigger-proxy
         - --listen=:7777
         - --admin-listen=:7778
+        - --max-connections=3072
         - --max-sessions=13
         - --session-keys=/outrigger/session-keys
         - --peer=wiki-peers.docs.svc.cluster.local.
@@ -132,7 +133,8 @@ spec:
       - name: team-reg
       initContainers:
       - args:
-        - --copy-to=/outrigger/bin/outrigger-proxy
+        - copy
+        - /outrigger/bin/outrigger-proxy
         image: outrigger-proxy:1
         imagePullPolicy: IfNotPresent
         name: outrigger-copy

@@ -90,7 +90,8 @@ spec:
       - name: team-reg
       initContainers:
       - args:
-        - --copy-to=/outrigger/bin/outrigger-proxy
+        - copy
+        - /outrigger/bin/outrigger-proxy
         image: outrigger-proxy:1
         imagePullPolicy: IfNotPresent
         name: outrigger-copy
@@ -156,6 +157,7 @@ spec:
       - args:
         - --listen=:7777
         - --admin-listen=:7778
+        - --max-connections=3072
         - --session-keys=/outrigger/session-keys
         - --peer=wiki-peers.docs.svc.cluster.local.
         - --peer-listen=[$(OUTRIGGER_POD_IP)]:7779

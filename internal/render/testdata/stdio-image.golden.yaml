@@ -48,6 +48,7 @@ spec:
         - /outrigger/bin/outrigger-proxy
         - --listen=:7777
         - --admin-listen=:7778
+        - --max-connections=3072
         - --max-sessions=13
         - --idle-timeout=1h0m0s
         - --session-keys=/outrigger/session-keys
@@ -130,7 +131,8 @@ spec:
       - name: team-reg
       initContainers:
       - args:
-        - --copy-to=/outrigger/bin/outrigger-proxy
+        - copy
+        - /outrigger/bin/outrigger-proxy
         image: outrigger-proxy:1
         imagePullPolicy: IfNotPresent
         name: outrigger-copy

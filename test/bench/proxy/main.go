@@ -31,7 +31,7 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.proxy, "proxy", "bin/outrigger-proxy", "the program to measure")
-	flag.IntVar(&b.rounds, "rounds", 7, "number of rounds")
+	flag.IntVar(&b.rounds, "rounds", 31, "number of rounds")
 	flag.DurationVar(&b.length, "length", 400*time.Millisecond, "time for each subject in a round")
 	only := flag.String("only", "", "one of calls, latency, events, large and sessions (default all)")
 	flag.Parse()
