@@ -1,9 +1,12 @@
 package proxy
 
 import (
+	"io"
 	"net"
 	"slices"
 	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/nonblock"
 )
 
 // impatientListener hands out connections that give up on a client that has stopped reading. A server's
@@ -15,17 +18,25 @@ func (l impatientListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return impatientConn{conn}, nil
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		return impatientConn{conn, nonblock.Open(tcp)}, nil
+	}
+	return impatientConn{conn, conn}, nil
 }
 
-type impatientConn struct{ net.Conn }
+type impatientConn struct {
+	net.Conn
+	data io.ReadWriter
+}
+
+func (c impatientConn) Read(p []byte) (int, error) { return c.data.Read(p) }
 
 func (c impatientConn) Write(p []byte) (written int, err error) {
 	for piece := range slices.Chunk(p, progressStep) {
 		if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 			return written, err
 		}
-		n, err := c.Conn.Write(piece)
+		n, err := c.data.Write(piece)
 		if written += n; err != nil {
 			return written, err
 		}

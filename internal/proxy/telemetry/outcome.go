@@ -33,8 +33,10 @@ type ending struct {
 
 // classify judges a call by its response, which is the zero Message if there was none.
 func classify(c *call, status int, response mcp.Message, clientGone bool) outcome {
-	code, _ := strconv.Atoi(string(response.Error.Get("code")))
-	failure := !response.Error.IsNull()
+	failure, code := !response.Error.IsNull(), 0
+	if failure {
+		code, _ = strconv.Atoi(string(response.Error.Get("code")))
+	}
 	switch {
 	case response.Result != nil && !failure && c.method == mcp.MethodCallTool && string(response.Result.Get("isError")) == "true":
 		return outcomeToolError

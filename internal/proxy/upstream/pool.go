@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/outrigger-mcp/outrigger/internal/proxy/nonblock"
 )
 
 const maxReplyHeaderBytes = 1 << 20
@@ -31,7 +33,7 @@ type pool struct {
 
 type pooledConn struct {
 	net.Conn
-	isQuiet   func() bool
+	data      *nonblock.Stream
 	source    hookedReader
 	limit     io.LimitedReader
 	reader    *bufio.Reader
@@ -39,7 +41,7 @@ type pooledConn struct {
 }
 
 func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !canPeek || req.URL.Scheme != "http" || !isSmall(req) {
+	if !nonblock.Supported || req.URL.Scheme != "http" || !isSmall(req) {
 		return p.general.RoundTrip(req)
 	}
 	ctx := req.Context()
@@ -61,7 +63,7 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (c *pooledConn) exchange(req *http.Request) (*http.Response, error) {
-	if err := writeRequest(c, req); err != nil {
+	if err := writeRequest(c.data, req); err != nil {
 		return nil, err
 	}
 	c.limit.N = maxReplyHeaderBytes
@@ -76,7 +78,8 @@ func (c *pooledConn) exchange(req *http.Request) (*http.Response, error) {
 
 func (p *pool) get(ctx context.Context) (*pooledConn, error) {
 	for conn := p.takeIdle(); conn != nil; conn = p.takeIdle() {
-		if conn.isQuiet() {
+		// Once a call has been sent, it could not be sent again.
+		if conn.data.IsQuiet() {
 			return conn, nil
 		}
 		_ = conn.Close()
@@ -85,7 +88,8 @@ func (p *pool) get(ctx context.Context) (*pooledConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn := &pooledConn{Conn: raw, isQuiet: quietCheck(raw), source: hookedReader{Reader: raw}}
+	data := nonblock.Open(raw.(*net.TCPConn))
+	conn := &pooledConn{Conn: raw, data: data, source: hookedReader{Reader: data}}
 	conn.limit.R = &conn.source
 	conn.reader = bufio.NewReader(&conn.limit)
 	return conn, nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/nonblock"
 )
 
 const (
@@ -41,13 +42,12 @@ type Process struct {
 	stdin, stdout, stderr *os.File
 	tail                  tail
 
-	// writeAtOnce writes as much to stdin as it takes without waiting.
-	writeAtOnce func([]byte) int
-
-	mu     sync.Mutex
-	input  []byte
-	unsent int
-	wake   chan struct{}
+	mu sync.Mutex
+	// shortcut is stdin, for a write that does not wait.
+	shortcut *nonblock.Stream
+	input    []byte
+	unsent   int
+	wake     chan struct{}
 
 	stopOnce sync.Once
 	stopping chan struct{}
@@ -67,7 +67,7 @@ func Start(config Config) (*Process, error) {
 		closeAll(p.stdin, p.stdout, p.stderr)
 		return nil, err
 	}
-	p.writeAtOnce = eagerWriter(p.stdin)
+	p.shortcut = nonblock.Open(p.stdin)
 	p.readers.Add(1) // for Read
 	p.readers.Go(p.copyStderr)
 	go p.writeInput()

@@ -20,7 +20,7 @@ func (p *Process) Send(message mcp.Value) error {
 	written := 0
 	// Most messages fit the pipe, and need not wake another goroutine. A failure shows in that one.
 	if p.unsent == 0 && cap(p.input) <= keptBuffer {
-		written = p.writeAtOnce(p.input)
+		written = p.shortcut.WriteAtOnce(p.input)
 		if p.input = slices.Delete(p.input, 0, written); len(p.input) == 0 {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
+	"github.com/outrigger-mcp/outrigger/internal/proxy/nonblock"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 func (p *Process) Read(log *slog.Logger, handle func(mcp.Message)) {
 	defer p.readers.Done()
 	defer p.Stop()
-	reader := bufio.NewReaderSize(p.stdout, readBuffer)
+	reader := bufio.NewReaderSize(nonblock.Open(p.stdout), readBuffer)
 	for {
 		line, oversized, end := readLine(reader, p.config.Limits.MaxBytes)
 		line = bytes.TrimPrefix(bytes.TrimSpace(line), []byte("\uFEFF"))
