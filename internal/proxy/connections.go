@@ -106,7 +106,8 @@ func newStreamQuota(connections int, log *slog.Logger) *streamQuota {
 // enforce answers 429, with which stock clients go on without the stream. On a 503 some end their session.
 func (q *streamQuota) enforce(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !isCall(r) {
+		// A GET for another path may be a step of a login.
+		if !isCall(r) && (mcp.PayloadOf(r).Endpoint || mcp.AcceptsEvents(r.Header)) {
 			defer q.open.Add(-1)
 			if q.open.Add(1) > int64(q.limit) {
 				q.warn()

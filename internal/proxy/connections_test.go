@@ -15,7 +15,7 @@ func TestStreamsPastTheirShareAreRefusedAndCallsGoOn(t *testing.T) {
 		opts := testOptions(t, "http://localhost:1")
 		opts.MaxConnections = 4
 		transport, _ := startInMemoryWith(t, opts, func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodGet {
+			if r.Method == http.MethodGet && r.URL.Path == "/mcp" {
 				_ = http.NewResponseController(w).Flush()
 				<-r.Context().Done()
 			}
@@ -24,6 +24,7 @@ func TestStreamsPastTheirShareAreRefusedAndCallsGoOn(t *testing.T) {
 		first, _, _ := listen(), listen(), listen()
 		expect(t, listen(), http.StatusTooManyRequests, "limit of 3 open streams")
 		expect(t, send(t, transport, http.MethodPost, "http://mcp/mcp", strings.NewReader(callBody)), http.StatusOK, "")
+		expect(t, send(t, transport, http.MethodGet, "http://mcp/authorize", nil, "Accept", "text/html"), http.StatusOK, "")
 		_ = first.Body.Close()
 		synctest.Wait()
 		if status := listen().StatusCode; status != http.StatusOK {

@@ -8,11 +8,11 @@ import (
 	"github.com/outrigger-mcp/outrigger/internal/mcp"
 )
 
-// maxLateFailure is how much of a failure's body is kept.
-const maxLateFailure = 64 << 10
+// maxHeldReply is how much of a late reply is held, to see that it answers its call.
+const maxHeldReply = 64 << 10
 
 // lateReply turns a server's plain reply into an event, for a stream that the proxy has opened before
-// it came. A result passes as it arrives. Anything else is held, and becomes a JSON-RPC error.
+// it came. A large result passes as it arrives. What is no response becomes a JSON-RPC error.
 type lateReply struct {
 	status          int
 	isResult, begun bool
@@ -25,12 +25,14 @@ func newLateReply(status int, h http.Header) *lateReply {
 
 // add returns what to send for a piece of the reply's body.
 func (l *lateReply) add(piece []byte) (send []byte) {
-	if !l.isResult || len(piece) == 0 {
-		l.held = append(l.held, piece[:min(len(piece), maxLateFailure-len(l.held))]...)
+	switch room := maxHeldReply - len(l.held); {
+	case l.begun:
+	case !l.isResult || len(piece) <= room:
+		l.held = append(l.held, piece[:min(len(piece), room)]...)
 		return nil
-	}
-	if !l.begun {
-		l.begun, send = true, []byte(mcp.EventStart)
+	default:
+		send, piece = []byte(mcp.EventStart), append(l.held, piece...)
+		l.begun, l.held = true, nil
 	}
 	return bytes.TrimSuffix(mcp.AppendLine(send, piece), []byte("\n"))
 }

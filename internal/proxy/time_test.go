@@ -74,11 +74,11 @@ func TestASilentCallIsKeptAliveWithoutADeadline(t *testing.T) {
 		body      string
 		want      string
 	}{
-		"an open stream":     {true, 200, mcp.MediaEvents, event, event},
-		"a late stream":      {false, 200, mcp.MediaEvents, event, event},
-		"late JSON":          {false, 200, mcp.MediaJSON, resultBody, event},
-		"late JSON in lines": {false, 200, mcp.MediaJSON, "\r\n" + resultBody, strings.Replace(event, "{", "  {", 1)},
-		"a late refusal":     {false, 400, mcp.MediaJSON, string(mcp.NewError(nil, 1, "no")), string(mcp.AppendEvent(nil, mcp.NewError(mcp.Value("7"), 1, "no")))},
+		"an open stream":          {true, 200, mcp.MediaEvents, event, event},
+		"a late stream":           {false, 200, mcp.MediaEvents, event, event},
+		"late JSON":               {false, 200, mcp.MediaJSON, resultBody, event},
+		"large late JSON":         {false, 200, mcp.MediaJSON, strings.Repeat("\r\n", maxHeldReply) + resultBody, strings.Replace(event, "{", strings.Repeat("  ", maxHeldReply)+"{", 1)},
+		"a late error with no ID": {false, 200, mcp.MediaJSON, string(mcp.NewError(nil, 1, "no")), string(mcp.AppendEvent(nil, mcp.NewError(mcp.Value("7"), 1, "no")))},
 		"a late failure": {false, 500, "text/plain", "boom\n",
 			string(mcp.AppendEvent(nil, mcp.NewError(mcp.Value("7"), mcp.CodeInternal, "the server answered with HTTP 500: boom")))},
 	} {

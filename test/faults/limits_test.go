@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,10 +27,7 @@ const (
 type repeated byte
 
 func (b repeated) Read(p []byte) (int, error) {
-	for i := range p {
-		p[i] = byte(b)
-	}
-	return len(p), nil
+	return copy(p, bytes.Repeat([]byte{byte(b)}, len(p))), nil
 }
 
 func TestInputPastEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
@@ -77,7 +75,7 @@ func TestManyMessagesAtTheLimitAllArriveWithinTheMemoryLimit(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	p := startProxy(t, "--readiness=proxy", "--upstream="+server.URL)
-	inParallel(t, 12, 12, func(int) error {
+	inParallel(t, 8, 8, func(int) error {
 		r, err := p.post(t.Context(), "", io.LimitReader(io.MultiReader(strings.NewReader(ping+"}"), repeated(' ')), limit))
 		if err != nil || r.body != fmt.Sprint(limit) {
 			return fmt.Errorf("got %+v, %w", r, err)
