@@ -5,8 +5,6 @@ package manifest
 import (
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -110,32 +108,7 @@ func flatten(file string, node *yaml.Node, value any) ([]*Document, error) {
 	return documents, nil
 }
 
-var linePrefix = regexp.MustCompile(`^(?s)(?:yaml: |hujson: )?(?:unmarshal errors:\s*)?(?:line (\d+)(?:, column \d+)?: )?(.*)$`)
-
-// advice explains the parser's less telling messages.
-var advice = map[string]string{
-	"UTF-8":                          "save the file as UTF-8",
-	"control characters":             "save the file as UTF-8",
-	"cannot start any token":         "indent with spaces, not tabs, and quote text that begins with @, ` or %",
-	"tab character":                  "indent with spaces, not tabs",
-	"did not find expected key":      "check the indentation and the quotes from here on",
-	"mapping values are not allowed": "check the indentation, and quote text that holds a colon",
-	"already defined":                "remove one, or put --- between two documents",
-}
-
 func syntaxProblem(file string, err error) *Problem {
-	match := linePrefix.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(match[1])
-	message, _, _ := strings.Cut(match[2], "\n")
-	for symptom, fix := range advice {
-		if strings.Contains(message, symptom) {
-			message += "; " + fix
-			// The parser names no line for the first one, nor for bytes that are not text.
-			if !strings.Contains(fix, "UTF-8") {
-				line = max(line, 1)
-			}
-			break
-		}
-	}
+	line, message := yamlfile.Explain(err)
 	return &Problem{File: file, Line: line, Message: message}
 }

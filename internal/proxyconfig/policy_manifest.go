@@ -34,6 +34,8 @@ type secretManifest struct {
 type manifests struct {
 	specs   []PolicySpec
 	secrets Secrets
+	// firstOther describes the first document of another kind, which may be a misspelt MCPPolicy.
+	firstOther string
 }
 
 // ParseManifests reads YAML or JSON documents, or a List: one MCPPolicy, and the Secrets that it
@@ -41,13 +43,16 @@ type manifests struct {
 func ParseManifests(data []byte) (*Policy, error) {
 	documents, err := yamlfile.Parse(data)
 	if err != nil {
-		return nil, err
+		return nil, syntaxError(err)
 	}
 	found := manifests{secrets: Secrets{}}
 	for _, document := range documents {
 		if err := found.add(document); err != nil {
 			return nil, err
 		}
+	}
+	if len(found.specs) == 0 && found.firstOther != "" {
+		return nil, fmt.Errorf("it holds no MCPPolicy: %s", found.firstOther)
 	}
 	if len(found.specs) != 1 {
 		return nil, fmt.Errorf("it must hold one MCPPolicy, and holds %d", len(found.specs))
@@ -57,6 +62,14 @@ func ParseManifests(data []byte) (*Policy, error) {
 		return nil, fmt.Errorf("%w: add it to the file as a further document", err)
 	}
 	return policy, err
+}
+
+func syntaxError(err error) error {
+	line, message := yamlfile.Explain(err)
+	if line == 0 {
+		return errors.New(message)
+	}
+	return fmt.Errorf("line %d: %s", line, message)
 }
 
 func (m *manifests) add(document *yaml.Node) error {
@@ -81,6 +94,10 @@ func (m *manifests) add(document *yaml.Node) error {
 			if err := m.add(&head.Items[i]); err != nil {
 				return err
 			}
+		}
+	default:
+		if m.firstOther == "" && document.Kind == yaml.MappingNode {
+			m.firstOther = fmt.Sprintf("the document at line %d has the kind %q", document.Line, head.Kind)
 		}
 	}
 	return nil

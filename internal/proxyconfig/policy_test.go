@@ -116,6 +116,9 @@ func TestAManifestThatCannotBeEnforcedIsRefusedWithItsCause(t *testing.T) {
 	secret := keysSecret("stringData: {ci: hunter2}")
 	for _, tc := range []struct{ text, want string }{
 		{"", "holds 0"},
+		{"---\n---\n" + strings.Replace(manifest(""), "MCPPolicy", "McpPolicy", 1), `no MCPPolicy: the document at line 3 has the kind "McpPolicy"`},
+		{"```yaml\n" + manifest(""), "line 1: found character that cannot start any token; indent with spaces"},
+		{manifest("") + "status:\n\ta: b\n", "line 6: found character that cannot start any token; indent with spaces"},
 		{manifest("") + "---\n" + manifest(""), "holds 2"},
 		{"{apiVersion: outrigger.dev/v1alpha1, kind: MCPPolicy}", "no spec"},
 		{strings.Replace(manifest(""), "v1alpha1", "v2", 1), "knows only"},
