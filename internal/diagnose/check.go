@@ -30,8 +30,9 @@ func Redact(text string, secrets []string) string {
 			}
 		}
 	}
-	// Longest first, or a secret that contains another would be left in part.
-	slices.SortFunc(parts, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	// Longest first, or a secret that contains another would be left in part. Ties are broken, so
+	// that the text does not depend on the order of the secrets.
+	slices.SortFunc(parts, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
 	for _, part := range parts {
 		text = strings.ReplaceAll(text, part, "[redacted]")
 	}

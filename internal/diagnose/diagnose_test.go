@@ -62,3 +62,11 @@ func TestRedact(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+// A message that changed with the order of a Secret's keys would be written to the status again and again.
+func TestRedactIgnoresTheOrderOfTheSecrets(t *testing.T) {
+	a, b := diagnose.Redact("abcdef", []string{"abcde", "bcdef"}), diagnose.Redact("abcdef", []string{"bcdef", "abcde"})
+	if a != b {
+		t.Errorf("got %q, then %q", a, b)
+	}
+}

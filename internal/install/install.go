@@ -3,10 +3,12 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -92,14 +94,16 @@ func (j job) run(ctx context.Context, env []string, program string, args ...stri
 
 // choose picks among a package's commands, given as paths by name.
 func choose(commands map[string]string, bin, pkg string) (string, error) {
-	var offered []string
-	for name, path := range commands {
-		if name == bin || bin == "" && (len(commands) == 1 || normalize(name) == normalize(baseName(pkg))) {
-			return path, nil
-		}
-		offered = append(offered, name)
+	if path, found := commands[cmp.Or(bin, baseName(pkg))]; found {
+		return path, nil
 	}
-	slices.Sort(offered)
+	// In order, so that every replica picks the same among spellings of one name.
+	offered := slices.Sorted(maps.Keys(commands))
+	for _, name := range offered {
+		if bin == "" && (len(offered) == 1 || normalize(name) == normalize(baseName(pkg))) {
+			return commands[name], nil
+		}
+	}
 	switch list := strings.Join(offered, ", "); {
 	case len(offered) == 0:
 		return "", fmt.Errorf("%s has no command to run", pkg)

@@ -37,7 +37,9 @@ func must(t *testing.T, err error) {
 // has a release in January and one in March.
 func registry(t *testing.T) *packages.Registry {
 	r := &packages.Registry{Token: token}
-	for version, published := range map[string]time.Time{"1.0.0": january, "2.0.0": march} {
+	// In order: npm prefers the release that is tagged latest, which is the last one published.
+	for i, published := range []time.Time{january, march} {
+		version := fmt.Sprintf("%d.0.0", i+1)
 		must(t, r.PublishNPM(packages.Files{
 			"package.json": fmt.Sprintf(`{"name": "dep", "version": %q}`, version),
 			"index.js":     fmt.Sprintf("module.exports = %q", version),

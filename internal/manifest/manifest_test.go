@@ -70,6 +70,7 @@ func TestAMistakeIsReportedWithFileLineAndField(t *testing.T) {
 		"tab":              {"kind: A\nspec:\n\ta: 1\n", "in.yaml:3: found character that cannot start any token; indent with spaces"},
 		"code fence":       {"```yaml\nkind: A\n```\n", "in.yaml:1: found character"},
 		"repeated key":     {"kind: A\nspec: {}\nkind: B\n", `in.yaml:3: mapping key "kind" already defined at line 1`},
+		"misleading key":   {"UTF-8: a\nUTF-8: b\n", "already defined at line 1; remove one"},
 		"broken JSON":      {"{\"kind\": \"A\",\n\"a\" 1}", "in.yaml:2: invalid character"},
 		"another encoding": {"kind: caf\xe9\n", "save the file as UTF-8"},
 		"prose":            {"\nhello\n", "in.yaml:2: this is not a manifest"},

@@ -4,10 +4,12 @@ package e2e
 
 import (
 	"encoding/json"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +41,7 @@ func publishedPackages(t *testing.T) *packages.Registry {
 	var lock struct{ Packages map[string]any }
 	must(t, json.Unmarshal(content, &lock))
 	registry := &packages.Registry{}
-	for path := range lock.Packages {
+	for _, path := range slices.Sorted(maps.Keys(lock.Packages)) {
 		if path != "" {
 			must(t, registry.PublishNPM(os.DirFS(filepath.Join("npm", path)), lastMonth))
 		}
