@@ -34,7 +34,7 @@ func (l *Layer) forward(w http.ResponseWriter, r *http.Request, peer netip.AddrP
 	defer cancel()
 	defer context.AfterFunc(reachable, cancel)()
 
-	resp, err := l.transport.RoundTrip(forPeer(ctx, r, peer))
+	resp, err := send(l.transport, forPeer(ctx, r, peer))
 	if err != nil {
 		return l.forwardFailed(w, r, peer, news, err)
 	}
@@ -63,7 +63,7 @@ func (l *Layer) forwardFailed(w http.ResponseWriter, r *http.Request, peer netip
 		l.update(func(r *replica) { r.failed(peer, news, isAbsent(err), time.Now()) })
 	}
 	// A GET or a DELETE is no call, and does the same if it arrives twice.
-	if notSent || r.Method == http.MethodGet || r.Method == http.MethodDelete {
+	if notSent || errors.Is(err, errHungUp) || r.Method == http.MethodGet || r.Method == http.MethodDelete {
 		return verdict{outcome: declined}
 	}
 	l.log.Warn("A replica did not answer a call", "replica", peer, "error", err)
