@@ -45,7 +45,8 @@ func httpServer(t *testing.T) (upstream string, server *mcp.Server) {
 
 func TestTenThousandAbandonedSessionsLeaveNothing(t *testing.T) {
 	t.Parallel()
-	p := startProxy(t, "--idle-timeout=2s", "--isolation=Shared", "--max-sessions=10000", "--", serverProgram, "--stdio")
+	// A fast machine has them all open at once, beside the first call's and the health check's.
+	p := startProxy(t, "--idle-timeout=2s", "--isolation=Shared", "--max-sessions=10002", "--", serverProgram, "--stdio")
 	p.wantEcho() // The shared process stays.
 	before := p.usage()
 	inParallel(t, 8, 10_000, func(int) error { _, err := p.open(); return err })

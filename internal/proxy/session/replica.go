@@ -38,6 +38,8 @@ type holding struct {
 	epoch    int
 	settings settings
 	used     time.Time
+	// unclaimable is set if the session's ID could not bring it back, so that its end needs no note.
+	unclaimable bool
 	// requests are all that are in progress. calls are those that end by themselves, and earlyCalls
 	// those of them that began before the drain.
 	requests, calls, earlyCalls int
@@ -192,7 +194,9 @@ func (r *replica) release(h *holding, now time.Time) {
 // end gives h up for good.
 func (r *replica) end(h *holding) {
 	r.forget(h)
-	r.notes.put(note{Key: h.key, Epoch: h.epoch, Ended: true})
+	if !h.unclaimable {
+		r.notes.put(note{Key: h.key, Epoch: h.epoch, Ended: true})
+	}
 }
 
 func (r *replica) hasExpired(h *holding, now time.Time) bool {

@@ -149,3 +149,14 @@ func TestMemoryIsBounded(t *testing.T) {
 		t.Error("a session's settings have no bound")
 	}
 }
+
+func TestOnlyASessionThatCouldComeBackLeavesANoteOfItsEnd(t *testing.T) {
+	for _, unclaimable := range []bool{false, true} {
+		r := testReplica()
+		h := r.hold(numbered(1), 0, settings{}, epoch)
+		h.unclaimable = unclaimable
+		if r.end(h); len(r.held) > 0 || r.hasEnded(h.key) == unclaimable {
+			t.Errorf("unclaimable %v: %d held, %d notes", unclaimable, len(r.held), len(r.notes.byKey))
+		}
+	}
+}

@@ -64,7 +64,7 @@ func (l *Layer) open(w http.ResponseWriter, r *http.Request, handshake mcp.Messa
 func (l *Layer) issue(h *holding, t ticket, caller string) string {
 	keys := l.credentials.Load()
 	l.mu.Lock()
-	h.serverID = t.serverID
+	h.serverID, h.unclaimable = t.serverID, !l.recovers(t)
 	sealer := keys.all[l.replica.sealingKey(keys.shared.fingerprints())]
 	l.mu.Unlock()
 	if len(t.serverID) > maxServerID {
